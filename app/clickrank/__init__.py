@@ -1,0 +1,1 @@
+"""Click logs in; calibrated click probabilities and ranked ads out."""

@@ -1,0 +1,39 @@
+"""The `clickrank` command: its subcommands, and how it ends."""
+
+import signal
+import sys
+
+import typer
+
+from clickrank.cli.common import say
+from clickrank.errors import ClickrankError
+
+USER_ERROR = 2
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+
+@app.callback()
+def clickrank() -> None:
+    """Click logs in; calibrated click probabilities and ranked ads out."""
+
+
+def run(arguments: list[str] | None = None) -> None:
+    """Run one command and exit. A user's mistake is one line and exit code 2."""
+    try:
+        app(arguments, prog_name="clickrank")
+    except (ClickrankError, OSError) as error:
+        say(f"error: {error}")
+        sys.exit(USER_ERROR)
+
+
+def main() -> None:
+    # Unwinding on SIGTERM, as on Ctrl-C, removes temporary files.
+    signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
+    run()

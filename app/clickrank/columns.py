@@ -1,0 +1,21 @@
+"""What files, requests and recipes agree on: the kinds of column, and when two names are one."""
+
+from enum import StrEnum
+
+BAG_SEPARATOR = "\x1f"
+"""A bag travels as one text: its items joined by the ASCII unit separator."""
+
+BOOKKEEPING_PREFIX = "_clickrank_"
+"""Columns named like this describe a row, and never become features."""
+
+
+class Kind(StrEnum):
+    CATEGORY = "category"
+    NUMBER = "number"
+    TIME = "time"
+    BAG = "bag"
+
+
+def canonical(name: str) -> str:
+    """The spelling by which column and field names are compared."""
+    return name.strip().casefold()

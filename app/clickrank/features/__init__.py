@@ -1,0 +1,1 @@
+"""From raw columns to 64-bit keys."""

@@ -1,0 +1,203 @@
+"""The recipe: which columns a model reads, and which terms it makes of them.
+
+A *field* is a column. A *factor* is one view of a field, written `site`, `price/16` (the bins
+named 16), `rooms/exact`, `time/hour` or `time/weekday`; a number's bare name is the number itself.
+A *term* is one factor or a cross of several, and has one weight for each of its values.
+"""
+
+import tomllib
+from collections import Counter
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cached_property
+from itertools import pairwise
+from pathlib import Path
+from typing import Annotated, Literal, Self
+from zoneinfo import ZoneInfo
+
+import pydantic
+import tomli_w
+
+from clickrank.columns import Kind, canonical
+from clickrank.errors import OptionError
+
+MAX_FACTORS = 3
+Penalty = Annotated[float, pydantic.Field(ge=0)]
+
+HEADING = """\
+# A clickrank recipe. Edit it, and pass it back with: clickrank train FILE --recipe THIS_FILE
+# A term lists one to three factors: site, price/16 (the bins named 16), rooms/exact, time/hour,
+# time/weekday. A larger penalty holds its weights closer to zero.
+
+"""
+
+
+class View(IntEnum):
+    CATEGORY = 0
+    BAG = 1
+    BINS = 2
+    EXACT = 3
+    HOUR = 4
+    WEEKDAY = 5
+    LINEAR = 6
+
+
+class Frozen(pydantic.BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
+    pass
+
+
+class Field(Frozen, frozen=True):
+    name: str
+    kind: Kind
+    fold_case: bool = False
+    default: float | str | None = None
+    """Stands in for a missing value: a position's top slot, a plain number's mean."""
+    time_format: str | None = None
+    """The `strptime` pattern of the training files, where they held neither ISO nor epoch times."""
+    bins: dict[str, tuple[float, ...]] = {}
+    """Named sets of edges. A value on an edge falls in the bin above."""
+
+    @pydantic.model_validator(mode="after")
+    def _check(self) -> Self:
+        if any(low >= high for edges in self.bins.values() for low, high in pairwise(edges)):
+            raise ValueError(f"the bin edges of {self.name!r} must rise")
+        if self.default is not None and isinstance(self.default, str) != self.is_text:
+            raise ValueError(f"the default of {self.name!r} does not suit a {self.kind}")
+        return self
+
+    @property
+    def is_text(self) -> bool:
+        return self.kind in (Kind.CATEGORY, Kind.BAG)
+
+
+class Term(Frozen, frozen=True):
+    factors: Annotated[tuple[str, ...], pydantic.Field(min_length=1, max_length=MAX_FACTORS)]
+    penalty: Penalty = 3.0
+    """L2 on each weight: the precision of its prior."""
+    frequency_penalty: Penalty | None = None
+    """If set, values seen about equally often share a prior mean, which has this penalty."""
+    smooth_penalty: Penalty | None = None
+    """If set, neighbouring bins share a prior mean, which has this penalty."""
+
+
+@dataclass(frozen=True)
+class Factor:
+    name: str
+    field: Field
+    view: View
+    edges: tuple[float, ...] = ()
+
+    @property
+    def label(self) -> str:
+        return self.name if self.view in (View.HOUR, View.WEEKDAY) else self.field.name
+
+
+class Recipe(Frozen, frozen=True):
+    hash_version: Literal[1] = 1
+    label: str
+    ad_id: str | None = None
+    time: str | None = None
+    position: str | None = None
+    time_zone: str = "UTC"
+    plain: bool = False
+    ignored: dict[str, str] = {}
+    """Columns left out, each with the reason."""
+    fields: tuple[Field, ...]
+    terms: tuple[Term, ...]
+
+    @cached_property
+    def field_numbers(self) -> dict[str, int]:
+        """Each field's place in `fields`, by canonical name."""
+        return {canonical(field.name): number for number, field in enumerate(self.fields)}
+
+    def field(self, name: str) -> Field | None:
+        number = self.field_numbers.get(canonical(name))
+        return None if number is None else self.fields[number]
+
+    def factor(self, name: str) -> Factor:
+        field, view = self.field(name), ""
+        if field is None:
+            stem, _, view = name.rpartition("/")
+            field = self.field(stem)
+        if field is None:
+            raise ValueError(f"a term uses {name!r}, which is no field: add it or delete the term")
+        views = _views(field)
+        if view not in views:
+            known = ", ".join(f"{field.name}/{view}".removesuffix("/") for view in views)
+            raise ValueError(f"a term uses {name!r}, but that field offers only {known}")
+        name = f"{field.name}/{view}" if view else field.name
+        return Factor(name, field, views[view], field.bins.get(view, ()))
+
+    def factors(self, term: Term) -> list[Factor]:
+        return [self.factor(name) for name in term.factors]
+
+    def term_label(self, term: Term) -> str:
+        return ":".join(factor.label for factor in self.factors(term))
+
+    def replace(self, **changes: object) -> "Recipe":
+        """A checked copy with these changes."""
+        kept = {name: getattr(self, name) for name in type(self).model_fields}
+        return checked_recipe(kept | changes, "the recipe")
+
+    def to_toml(self) -> str:
+        content = self.model_dump(mode="json", exclude_defaults=True)
+        terms = [term.model_dump(mode="json", exclude_none=True) for term in self.terms]
+        settings = {"hash_version": self.hash_version, "time_zone": self.time_zone}
+        return HEADING + tomli_w.dumps(settings | content | {"terms": terms})
+
+    @pydantic.model_validator(mode="after")
+    def _check(self) -> Self:
+        if len(self.field_numbers) < len(self.fields):
+            raise ValueError("two fields have the same name")
+        if self.field(self.label):
+            raise ValueError(f"the label {self.label!r} cannot also be a field")
+        try:
+            ZoneInfo(self.time_zone)
+        except (KeyError, ValueError, OSError):
+            raise ValueError(f"{self.time_zone!r} is no time zone like Europe/Paris") from None
+        terms = [self.factors(term) for term in self.terms]
+        for cross in (factors for factors in terms if len(factors) > 1):
+            self._check_cross(cross)
+        names = Counter(":".join(sorted(factor.name for factor in factors)) for factors in terms)
+        if repeated := [name for name, count in names.items() if count > 1]:
+            raise ValueError(f"the term {repeated[0]} is listed twice")
+        return self
+
+    def _check_cross(self, factors: list[Factor]) -> None:
+        name = ":".join(factor.name for factor in factors)
+        views = [factor.view for factor in factors]
+        if len({factor.name for factor in factors}) < len(factors):
+            raise ValueError(f"{name} crosses a factor with itself")
+        if self.position and any(factor.field is self.field(self.position) for factor in factors):
+            raise ValueError(f"{name} crosses the position, which is never crossed")
+        if View.LINEAR in views:
+            raise ValueError(f"{name} crosses a plain number: use its bins or make it a category")
+        if views.count(View.BAG) > 1:
+            raise ValueError(f"{name} crosses two lists: a cross takes one at most")
+
+
+def read_recipe(path: Path) -> Recipe:
+    try:
+        content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, UnicodeError, tomllib.TOMLDecodeError) as error:
+        raise OptionError(f"{path}: cannot be read as a recipe in UTF-8 TOML: {error}") from None
+    return checked_recipe(content, str(path))
+
+
+def checked_recipe(content: dict[str, object], source: str) -> Recipe:
+    try:
+        return Recipe.model_validate(content)
+    except pydantic.ValidationError as errors:
+        error = errors.errors()[0]
+        steps = (f"#{step + 1}" if isinstance(step, int) else step for step in error["loc"])
+        parts = (source, " ".join(steps), error["msg"].removeprefix("Value error, "))
+        raise OptionError(": ".join(filter(None, parts))) from None
+
+
+def _views(field: Field) -> dict[str, View]:
+    """The views of a field, by what follows the slash."""
+    if field.kind is Kind.TIME:
+        return {"hour": View.HOUR, "weekday": View.WEEKDAY}
+    if field.kind is Kind.NUMBER:
+        return dict.fromkeys(field.bins, View.BINS) | {"exact": View.EXACT, "": View.LINEAR}
+    return {"": View.BAG if field.kind is Kind.BAG else View.CATEGORY}

@@ -1,0 +1,1 @@
+"""The frozen model: score, rank, explain, to and from files."""

@@ -1,0 +1,138 @@
+"""A version's manifest and checksums. Imports nothing heavy, so that listing a store is quick."""
+
+import json
+import secrets
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, NotRequired, TypedDict
+
+import xxhash
+
+from clickrank.errors import DamagedVersionError
+
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+BLOCK_BYTES = 1 << 20
+
+
+class Input(TypedDict):
+    name: str
+    bytes: int
+    fingerprint: str
+
+
+class Run(TypedDict):
+    """What one training run learnt from. A resumed version lists its ancestors' runs too."""
+
+    version: str
+    rows: int
+    inputs: list[Input]
+    first_time: float | None
+    last_time: float | None
+    sketch: list[int]
+
+
+class FieldShares(TypedDict):
+    missing: float
+    """Of the training rows."""
+    unseen: float
+    """Of the held-out rows, before they were learnt."""
+
+
+class Card(TypedDict):
+    """How a model came to be, and how well it did."""
+
+    rows: int
+    impressions: float
+    clicks: float
+    columns: list[str]
+    """Every column of the training files, used or not."""
+    fields: dict[str, FieldShares]
+    options: dict[str, Any]
+    solver: str
+    converged: bool
+    curve: list[tuple[float, float]]
+    """Mean loss by iteration or, for a streamed fit, by rows learnt."""
+    streamed: bool
+    figures: dict[str, Any] | None
+    """On held-out rows: see `evaluation.figures`. None where there were too few rows."""
+    held_out: str
+    notes: list[str]
+    parent: str | None
+    lineage: list[Run]
+
+
+class Manifest(TypedDict):
+    format_version: int
+    version: str
+    created: str
+    recipe: dict[str, Any]
+    features: int
+    intercept: float
+    slopes: list[float]
+    unseen: list[float]
+    probes: list[dict[str, Any]]
+    card: Card
+    checksums: NotRequired[dict[str, str]]
+
+
+def new_version() -> str:
+    """A name that sorts by time and that no other trainer will pick."""
+    return f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
+
+
+def seal(folder: Path, manifest: Manifest) -> None:
+    """Write the manifest, with a checksum of itself and of every file beside it."""
+    checksums = {path.name: _file_checksum(path) for path in sorted(folder.iterdir())}
+    checksums[MANIFEST] = _own_checksum(manifest, checksums)
+    (folder / MANIFEST).write_text(json.dumps({**manifest, "checksums": checksums}, indent=1))
+
+
+def parse_manifest(content: bytes, version: str) -> Manifest:
+    """The manifest in these bytes, if it is whole and this release can read it."""
+    try:
+        manifest: Manifest = json.loads(content)
+        if manifest["format_version"] > FORMAT_VERSION:
+            raise DamagedVersionError(
+                f"version {version} has format {manifest['format_version']}, and this clickrank "
+                f"reads up to {FORMAT_VERSION}: upgrade clickrank."
+            )
+        checksums = dict(manifest["checksums"])
+        if checksums.pop(MANIFEST) != _own_checksum(manifest, checksums):
+            raise damaged(version, f"{MANIFEST} was altered")
+    except DamagedVersionError:
+        raise
+    except (ValueError, KeyError, TypeError):
+        raise damaged(version, f"{MANIFEST} is unreadable") from None
+    return manifest
+
+
+def verify(folder: Path) -> Manifest:
+    """The manifest of the version in this folder, once every file matches its checksum."""
+    try:
+        manifest = parse_manifest((folder / MANIFEST).read_bytes(), folder.name)
+        for name, checksum in manifest["checksums"].items():
+            if name != MANIFEST and _file_checksum(folder / name) != checksum:
+                raise damaged(folder.name, f"{name} does not match its checksum")
+    except OSError as error:
+        raise damaged(folder.name, f"{error.filename}: {error.strerror}") from None
+    return manifest
+
+
+def damaged(version: str, fault: str) -> DamagedVersionError:
+    return DamagedVersionError(
+        f"version {version} is damaged ({fault}): copy it again, or use another version."
+    )
+
+
+def _own_checksum(manifest: Manifest, checksums: dict[str, str]) -> str:
+    content = json.dumps({**manifest, "checksums": checksums}, sort_keys=True)
+    return xxhash.xxh3_128_hexdigest(content.encode())
+
+
+def _file_checksum(path: Path) -> str:
+    digest = xxhash.xxh3_128()
+    with path.open("rb") as file:
+        while block := file.read(BLOCK_BYTES):
+            digest.update(block)
+    return digest.hexdigest()
