@@ -5,6 +5,7 @@ import sys
 
 import typer
 
+from clickrank.cli import simulate
 from clickrank.cli.common import say
 from clickrank.errors import ClickrankError
 
@@ -22,6 +23,9 @@ app = typer.Typer(
 @app.callback()
 def clickrank() -> None:
     """Click logs in; calibrated click probabilities and ranked ads out."""
+
+
+app.command()(simulate.simulate)
 
 
 def run(arguments: list[str] | None = None) -> None:
