@@ -35,9 +35,16 @@ def reordering_kernel(function: Function) -> Function:
 
 
 def inlined(function: Function) -> Function:
-    """A step of other kernels, which costs them no call."""
-    options = {"nogil": True, "error_model": "numpy", "forceinline": True, "_nrt": False}
-    return cast(Function, numba.njit(**options)(function))
+    """A step of other kernels, which costs them no call. It cannot allocate an array."""
+    compiler = numba.njit(error_model="numpy", forceinline=True, no_cfunc_wrapper=True, _nrt=False)
+    return cast(Function, compiler(function))
+
+
+def read_only(array: Array) -> Array:
+    """A view that cannot be written. numba compiles anew for each mix of writable arguments."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
 
 
 def _compile(function: Function, **options: Any) -> Function:

@@ -29,7 +29,6 @@ class Run(TypedDict):
     inputs: list[Input]
     first_time: float | None
     last_time: float | None
-    sketch: list[int]
 
 
 class FieldShares(TypedDict):

@@ -1,0 +1,162 @@
+"""The one encoder. Training, file scoring and requests all reach their keys through it."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any, NamedTuple
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import xxhash
+
+from clickrank.columns import Kind, canonical
+from clickrank.compiled import Array
+from clickrank.features.hashing import MISSING
+from clickrank.features.keys import FACTOR, HALF_BITS, TERM, factor_codes, term_keys
+from clickrank.features.recipe import MAX_FACTORS, Factor, Field, Recipe, View
+from clickrank.features.texts import Texts
+
+MISSING_NUMBER = np.float64(np.nan).view(np.uint64)
+NO_ITEMS = np.empty(0, np.uint64)
+OFFSET_SECONDS = 900
+"""Time zones change their offset only on a quarter of an hour."""
+CALENDAR_SECONDS = (-6e10, 2.5e11)
+"""The epoch seconds that `datetime` can hold."""
+
+
+class Cells(NamedTuple):
+    """Rows of fields, 64 bits a cell: `values[field, row]`.
+
+    A category is its code. A number is the bits of its float, and a time those of its seconds on
+    the local clock. A bag is `first << 32 | count`, which picks its codes from `items`.
+    """
+
+    values: Array
+    items: Array = NO_ITEMS
+
+
+class Keys(NamedTuple):
+    """Row `r` has `keys[starts[r]:starts[r + 1]]`; `terms` numbers the term of each key."""
+
+    starts: Array
+    keys: Array
+    terms: Array
+
+
+class Encoder:
+    """A recipe, laid out as the arrays that the kernels read."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        self.recipe = recipe
+        self.term_factors = [recipe.factors(term) for term in recipe.terms]
+        self.factors = list({f.name: f for term in self.term_factors for f in term}.values())
+        self.factor_numbers = {factor.name: number for number, factor in enumerate(self.factors)}
+        self.linear = [factor for factor in self.factors if factor.view is View.LINEAR]
+        """The plain numbers, in the order of the model's slopes."""
+        self.blank = np.array([_cell(field, None) for field in recipe.fields], np.uint64)
+        """Each field's cell where it is missing."""
+        self.edges = np.array([edge for factor in self.factors for edge in factor.edges], float)
+        self.factor_table = self._factor_table()
+        self.term_table = np.array(
+            [self._term_record(*numbered) for numbered in enumerate(self.term_factors)], TERM
+        )
+
+    def cells(self, columns: Mapping[str, Any], rows: int) -> Cells:
+        """Columns by field name, as `Batch.columns` has them. An absent one is missing."""
+        values, items = np.empty((len(self.blank), rows), np.uint64), NO_ITEMS
+        for number, field in enumerate(self.recipe.fields):
+            column = columns.get(field.name)
+            if column is None:
+                values[number] = self.blank[number]
+            elif field.kind is Kind.BAG:
+                values[number], items = bag_cells(texts_of(field, column), items)
+            elif field.kind is Kind.CATEGORY:
+                values[number] = texts_of(field, column).codes()
+            elif field.kind is Kind.TIME:
+                values[number].view(float)[:] = self.local_times(np.asarray(column, float))
+            else:
+                values[number].view(float)[:] = column
+        return Cells(values, items)
+
+    def codes(self, cells: Cells) -> Array:
+        """`codes[factor, row]`, with factors in the order of `factors`."""
+        return factor_codes(cells.values, self.factor_table, self.edges)
+
+    def keys(self, cells: Cells) -> Keys:
+        return Keys(*term_keys(self.codes(cells), cells.items, self.term_table))
+
+    def numbers(self, cells: Cells) -> Array:
+        """The plain numbers, `[row, slope]`, with each field's default where one is missing."""
+        fields = [self.field_number(factor) for factor in self.linear]
+        numbers = np.ascontiguousarray(cells.values[fields].view(float).T)
+        defaults = np.array([factor.field.default or 0 for factor in self.linear], float)
+        return np.where(np.isnan(numbers), defaults, numbers)
+
+    def missing(self, cells: Cells) -> Array:
+        """Whether each cell is missing, `[field, row]`."""
+        is_text = (self.blank == MISSING)[:, None]
+        return np.where(is_text, cells.values == MISSING, np.isnan(cells.values.view(float)))
+
+    def keys_of_codes(self, term: int, codes: Array) -> Array:
+        """The keys that a term of one factor gives to these codes of it."""
+        record = self.term_table[[term]]
+        record["factors"] = 0
+        return term_keys(codes.astype(np.uint64).reshape(1, -1), NO_ITEMS, record)[1]
+
+    def field_number(self, factor: Factor) -> int:
+        return self.recipe.field_numbers[canonical(factor.field.name)]
+
+    def local_times(self, seconds: Array) -> Array:
+        """Epoch seconds, moved to the clock of the recipe's time zone."""
+        if self.recipe.time_zone == "UTC":
+            return seconds
+        zone = ZoneInfo(self.recipe.time_zone)
+        within = np.clip(np.nan_to_num(seconds), *CALENDAR_SECONDS)
+        moments, which = np.unique(within // OFFSET_SECONDS * OFFSET_SECONDS, return_inverse=True)
+        offsets = (datetime.fromtimestamp(moment, zone).utcoffset() for moment in moments)
+        return seconds + np.array([gap.total_seconds() if gap else 0 for gap in offsets])[which]
+
+    def _factor_table(self) -> Array:
+        table, first_edge = np.zeros(len(self.factors), FACTOR), 0
+        for number, factor in enumerate(self.factors):
+            default = _cell(factor.field, None if factor.view is View.BAG else factor.field.default)
+            edges = len(factor.edges)
+            table[number] = self.field_number(factor), factor.view, first_edge, edges, default
+            first_edge += edges
+        return table
+
+    def _term_record(self, number: int, factors: list[Factor]) -> tuple[Any, ...]:
+        ordered = sorted(factors, key=lambda f: (f.view is View.BAG, canonical(f.name)))
+        seed = xxhash.xxh64_intdigest("\0".join(canonical(f.name) for f in ordered).encode())
+        numbers = [self.factor_numbers[factor.name] for factor in ordered]
+        return (
+            seed,
+            number,
+            ordered[-1].view,
+            len(ordered),
+            (numbers + [0] * MAX_FACTORS)[:MAX_FACTORS],
+        )
+
+
+def texts_of(field: Field, column: Any) -> Texts:
+    texts = Texts.of(column)
+    return texts.folded() if field.fold_case else texts
+
+
+def bag_cells(bags: Texts, items: Array = NO_ITEMS) -> tuple[Array, Array]:
+    """The cells of these bags, and `items` with theirs added. Order and repeats do not count."""
+    texts, rows = bags.items()
+    codes = texts.codes()
+    order = np.lexsort((codes, rows))
+    codes, rows = codes[order], rows[order]
+    kept = codes != MISSING
+    kept[1:] &= (codes[1:] != codes[:-1]) | (rows[1:] != rows[:-1])
+    counts = np.bincount(rows[kept], minlength=rows.max(initial=-1) + 1).astype(np.uint64)
+    firsts = np.cumsum(counts) - counts + np.uint64(len(items))
+    cells = np.where(counts > 0, firsts << HALF_BITS | counts, MISSING)
+    return cells, np.concatenate([items, codes[kept]])
+
+
+def _cell(field: Field, value: str | float | None) -> np.uint64:
+    if value is None:
+        return MISSING if field.is_text else MISSING_NUMBER
+    return texts_of(field, [value]).codes()[0] if field.is_text else np.float64(value).view("u8")

@@ -1,0 +1,132 @@
+"""Columns of text as spans of one byte buffer, which is how Arrow holds them."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from clickrank.columns import BAG_SEPARATOR
+from clickrank.compiled import Array, kernel, read_only
+from clickrank.features.hashing import category_code, category_span, fold_case
+
+SEPARATOR = ord(BAG_SEPARATOR)
+
+
+class Texts(NamedTuple):
+    """Text `i` is `data[starts[i]:ends[i]]`. With `picks`, row `r` holds text `picks[r]`."""
+
+    data: Array
+    starts: Array
+    ends: Array
+    picks: Array | None = None
+
+    @classmethod
+    def of(cls, column: Any) -> "Texts":
+        """From an Arrow array of strings, dictionary-encoded or not, or a list of strings."""
+        if isinstance(column, Sequence):
+            return _of_strings(column)
+        return _of_dictionary(column) if hasattr(column, "indices") else _of_arrow(column)
+
+    def codes(self) -> Array:
+        codes = _hash(*self._arguments())
+        return codes if self.picks is None else codes[self.picks]
+
+    def take(self, rows: Array | slice) -> "Texts":
+        picks = rows if self.picks is None else self.picks[rows]
+        return Texts(self.data, self.starts[picks], self.ends[picks])
+
+    def folded(self) -> "Texts":
+        return self._replace(data=_fold(*self._arguments()))
+
+    def items(self) -> tuple["Texts", Array]:
+        """The items of these bags, and the row of each."""
+        starts, ends, rows = _split(*self.take(slice(None))._arguments())
+        return Texts(self.data, starts, ends), rows
+
+    def packed(self) -> tuple[Array, Array]:
+        """The categories as they are hashed, end to end, and the length of each."""
+        return _pack(*self.take(slice(None))._arguments())
+
+    def _arguments(self) -> tuple[Array, Array, Array]:
+        return read_only(self.data), read_only(self.starts), read_only(self.ends)
+
+
+def _of_strings(strings: Sequence[str]) -> Texts:
+    encoded = [string.encode() for string in strings]
+    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
+    return Texts(np.frombuffer(b"".join(encoded), np.uint8), offsets[:-1], offsets[1:])
+
+
+def _of_arrow(array: Any) -> Texts:
+    _, offset_buffer, data = array.buffers()
+    offsets = np.frombuffer(offset_buffer or bytes(4), np.int32, len(array) + 1, 4 * array.offset)
+    starts, ends = offsets[:-1], offsets[1:]
+    if array.null_count:
+        ends = np.where(_valid(array), ends, starts)
+    return Texts(np.frombuffer(data or b"", np.uint8), starts, ends)
+
+
+def _of_dictionary(array: Any) -> Texts:
+    data, starts, ends, _ = _of_arrow(array.dictionary)
+    picks = np.frombuffer(array.buffers()[1] or b"", np.int32, len(array), 4 * array.offset)
+    if array.null_count:
+        picks = np.where(_valid(array), picks, len(starts))
+        starts, ends = np.pad(starts, (0, 1)), np.pad(ends, (0, 1))
+    texts = Texts(data, starts, ends, picks)
+    return texts if len(starts) < len(picks) else texts.take(slice(None))
+
+
+def _valid(array: Any) -> Array:
+    bits = np.unpackbits(np.frombuffer(array.buffers()[0], np.uint8), bitorder="little")
+    return bits[array.offset : array.offset + len(array)].view(bool)
+
+
+@kernel
+def _hash(data: Array, starts: Array, ends: Array) -> Array:
+    codes = np.empty(len(starts), np.uint64)
+    for text in range(len(starts)):
+        codes[text] = category_code(data, np.int64(starts[text]), np.int64(ends[text]))
+    return codes
+
+
+@kernel
+def _fold(data: Array, starts: Array, ends: Array) -> Array:
+    folded = np.empty(len(data), np.uint8)
+    for text in range(len(starts)):
+        for at in range(starts[text], ends[text]):
+            folded[at] = data[at]
+        fold_case(folded, np.int64(starts[text]), np.int64(ends[text]))
+    return folded
+
+
+@kernel
+def _split(data: Array, starts: Array, ends: Array) -> tuple[Array, Array, Array]:
+    count = len(starts)
+    for row in range(len(starts)):
+        for at in range(starts[row], ends[row]):
+            count += data[at] == SEPARATOR
+    items = np.empty((3, count), np.int32)
+    item = 0
+    for row in range(len(starts)):
+        start = starts[row]
+        for at in range(starts[row], ends[row] + 1):
+            if at == ends[row] or data[at] == SEPARATOR:
+                items[0, item], items[1, item], items[2, item] = start, at, row
+                start, item = at + 1, item + 1
+    return items[0], items[1], items[2]
+
+
+@kernel
+def _pack(data: Array, starts: Array, ends: Array) -> tuple[Array, Array]:
+    size = 0
+    for text in range(len(starts)):
+        size += ends[text] - starts[text]
+    packed, lengths = np.empty(size, np.uint8), np.empty(len(starts), np.int32)
+    size = 0
+    for text in range(len(starts)):
+        start, end = category_span(data, np.int64(starts[text]), np.int64(ends[text]))
+        lengths[text] = end - start
+        for at in range(start, end):
+            packed[size] = data[at]
+            size += 1
+    return packed[:size], lengths

@@ -1,0 +1,23 @@
+"""Reading a log the way that a recipe needs it, and scoring what was read."""
+
+from clickrank.compiled import Array
+from clickrank.features.recipe import Recipe
+from clickrank.logs import Batch, Outcome, Wanted
+from clickrank.model.model import Scorer
+
+
+def wanted(recipe: Recipe, outcome: Outcome | None = None) -> Wanted:
+    """Every field of the recipe. Only the position may be absent."""
+    position = recipe.field(recipe.position) if recipe.position else None
+    return Wanted(
+        kinds={field.name: field.kind for field in recipe.fields},
+        outcome=outcome,
+        optional=frozenset([position.name] if position else []),
+        time_zone=recipe.time_zone,
+        time_formats={f.name: f.time_format for f in recipe.fields if f.time_format},
+    )
+
+
+def score(scorer: Scorer, batch: Batch, misses: Array | None = None) -> Array:
+    """The click probability of each row."""
+    return scorer.probabilities(scorer.encoder.cells(batch.columns, len(batch)), misses)

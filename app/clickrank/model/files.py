@@ -1,0 +1,75 @@
+"""A version's folder: writing one, and loading one that proves whole."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+
+import numpy as np
+
+from clickrank.features.recipe import Recipe
+from clickrank.model.manifest import FORMAT_VERSION, Manifest, damaged, seal, verify
+from clickrank.model.model import Model
+from clickrank.model.probes import make_probes, probes_agree
+from clickrank.model.scoring import SLOT
+
+WEIGHTS = "weights.npy"
+SKETCH = "sketch.npy"
+RECIPE = "recipe.toml"
+CHECKED_AT_ONCE = 1 << 18
+
+
+def write_model(folder: Path, model: Model) -> None:
+    """Write the model beside whatever the folder holds, and seal all of it."""
+    np.save(folder / WEIGHTS, model.table)
+    np.save(folder / SKETCH, model.sketch)
+    (folder / RECIPE).write_text(model.recipe.to_toml(), encoding="utf-8")
+    manifest = Manifest(
+        format_version=FORMAT_VERSION,
+        version=model.version,
+        created=datetime.now(UTC).isoformat(timespec="microseconds"),
+        recipe=model.recipe.model_dump(mode="json", exclude_none=True),
+        features=int(np.count_nonzero(model.table["key"])) + len(model.slopes),
+        intercept=model.intercept,
+        slopes=model.slopes.tolist(),
+        unseen=model.unseen.tolist(),
+        probes=make_probes(model),
+        card=model.card,
+    )
+    seal(folder, manifest)
+
+
+def load_model(folder: Path) -> Model:
+    """Verify checksums, map the weights into memory and replay the probes."""
+    manifest = verify(folder)
+    try:
+        model = Model(
+            recipe=Recipe.model_validate(manifest["recipe"]),
+            intercept=float(manifest["intercept"]),
+            slopes=np.array(manifest["slopes"], float),
+            unseen=np.array(manifest["unseen"], float),
+            table=np.asarray(np.load(folder / WEIGHTS, mmap_mode="r")),
+            version=manifest["version"],
+            card=manifest["card"],
+            sketch=np.load(folder / SKETCH),
+        )
+        if not _is_sound(model):
+            raise ValueError("its arrays do not fit its recipe")
+        if not probes_agree(model, manifest["probes"]):
+            raise ValueError("its probe rows score differently here")
+    except (OSError, EOFError, ValueError, KeyError, TypeError) as error:
+        raise damaged(folder.name, str(error).splitlines()[0]) from None
+    return model
+
+
+def _is_sound(model: Model) -> bool:
+    """Kernels check no bounds, and a search of a table with no empty slot would never end."""
+    table = model.table
+    if table.dtype != SLOT or table.ndim != 1:
+        return False
+    blocks = [table[at : at + CHECKED_AT_ONCE] for at in range(0, len(table), CHECKED_AT_ONCE)]
+    return (
+        model.slopes.shape == (len(model.encoder.linear),)
+        and model.unseen.shape == (len(model.recipe.terms),)
+        and bool(np.isfinite([model.intercept, *model.slopes, *model.unseen]).all())
+        and any(not block["key"].all() for block in blocks)
+        and all(np.isfinite(block["weight"]).all() for block in blocks)
+    )
