@@ -1,0 +1,106 @@
+"""Rows as the solvers see them: a design matrix X, with clicks out of trials.
+
+The columns of X, and so the weights, are [intercept, dense columns, one-hot columns].
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from clickrank.compiled import Array, kernel, reordering_kernel
+
+
+@dataclass(frozen=True)
+class Chunk:
+    starts: Array
+    """int64[rows + 1]: row i has a 1 in each of `columns[starts[i] : starts[i + 1]]`."""
+    columns: Array
+    """uint32: indices into the weights."""
+    dense: Array
+    """float64[rows, slopes]"""
+    clicks: Array
+    trials: Array
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    @property
+    def one_hot_start(self) -> int:
+        return 1 + self.dense.shape[1]
+
+    def span(self, first: int, end: int) -> "Chunk":
+        """A run of rows that shares this chunk's memory."""
+        rest = (self.dense[first:end], self.clicks[first:end], self.trials[first:end])
+        return Chunk(self.starts[first : end + 1], self.columns, *rest)
+
+    def take(self, rows: Array) -> "Chunk":
+        """A copy of the rows with these indices, or under this mask."""
+        firsts, ends = self.starts[:-1][rows], self.starts[1:][rows]
+        starts = np.concatenate(([0], np.cumsum(ends - firsts)))
+        columns = np.empty(starts[-1], np.uint32)
+        _copy_runs(self.columns, firsts, starts, columns)
+        return Chunk(starts, columns, self.dense[rows], self.clicks[rows], self.trials[rows])
+
+    def measured_from(self, origin: Array | float) -> "Chunk":
+        return replace(self, dense=self.dense - origin)
+
+
+def log_odds(chunk: Chunk, weights: Array) -> Array:
+    """X w"""
+    sums = np.full(len(chunk), weights[0])
+    if chunk.dense.size:
+        sums += chunk.dense @ weights[1 : chunk.one_hot_start]
+    _gather(chunk.starts, chunk.columns, weights, sums)
+    return sums
+
+
+def add_rows(total: Array, chunk: Chunk, factors: Array) -> None:
+    """total += Xᵀ f"""
+    total[0] += factors.sum()
+    if chunk.dense.size:
+        total[1 : chunk.one_hot_start] += factors @ chunk.dense
+    _scatter(chunk.starts, chunk.columns, factors, total)
+
+
+def add_outer_products(total: Array, chunk: Chunk, factors: Array) -> None:
+    """total += Xᵀ diag(f) X, in the lower triangle. The upper one is left undefined."""
+    dense = np.column_stack((np.ones(len(chunk)), chunk.dense))
+    scaled = dense * factors[:, None]
+    total[: chunk.one_hot_start, : chunk.one_hot_start] += dense.T @ scaled
+    if len(total) > chunk.one_hot_start:
+        _scatter_pairs(chunk.starts, chunk.columns, scaled, total)
+
+
+@reordering_kernel
+def _gather(starts: Array, columns: Array, weights: Array, sums: Array) -> None:
+    for row in range(len(sums)):
+        total = 0.0
+        for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+            total += weights[columns[entry]]
+        sums[row] += total
+
+
+@kernel
+def _scatter(starts: Array, columns: Array, factors: Array, total: Array) -> None:
+    for row in range(len(factors)):
+        factor = factors[row]
+        for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+            total[columns[entry]] += factor
+
+
+@kernel
+def _scatter_pairs(starts: Array, columns: Array, scaled: Array, total: Array) -> None:
+    for row in range(len(scaled)):
+        for entry in range(starts[row], starts[row + 1]):
+            column = columns[entry]
+            for dense_column in range(scaled.shape[1]):
+                total[column, dense_column] += scaled[row, dense_column]
+            for other in range(starts[row], starts[row + 1]):
+                total[column, columns[other]] += scaled[row, 0]
+
+
+@kernel
+def _copy_runs(source: Array, firsts: Array, starts: Array, target: Array) -> None:
+    for row in range(len(firsts)):
+        for offset in range(starts[row + 1] - starts[row]):
+            target[np.uint64(starts[row] + offset)] = source[np.uint64(firsts[row] + offset)]
