@@ -59,6 +59,15 @@ def category_span(data: Array, start: int, end: int) -> tuple[int, int]:
 
 
 @inlined
+def text_end(data: Array, start: int) -> int:
+    """Where the text that starts here meets a zero byte, which it must."""
+    end = start
+    while data[np.uint64(end)] != 0:
+        end += 1
+    return end
+
+
+@inlined
 def fold_case(data: Array, start: int, end: int) -> None:
     """Lower the letters of `data[start:end]` in place."""
     for at in range(start, end):
