@@ -1,28 +1,112 @@
 """Pick a solver, run it, and judge its answer."""
 
+import math
 from collections.abc import Callable
+from importlib import import_module
+
+import numpy as np
 
 from clickrank.compiled import Array
-from clickrank.solvers import newton_cg
+from clickrank.errors import FitError, OptionError
+from clickrank.machine import memory
+from clickrank.solvers.diagnosis import MAX_INVERTED, NameOf, check_data, check_outcome
+from clickrank.solvers.likelihood import LocalRows
 from clickrank.solvers.objective import Objective
 from clickrank.solvers.progress import Fit, Iteration, Progress
 from clickrank.solvers.scaling import scaling_at
-from clickrank.solvers.settings import Settings
+from clickrank.solvers.settings import STOCHASTIC, WITH_MATRIX, Settings
+
+ITERATION_LIMITS = {
+    "gd": 20_000,
+    "sgd": 200,
+    "minibatch": 200,
+    "newton": 200,
+    "newton_cg": 500,
+    "dfp": 5000,
+    "bfgs": 5000,
+    "lbfgs": 5000,
+    "ftrl": 200,
+}
+MAX_MATRIX_SIDE = 10_000
+MATRIX_COPIES = 6
 
 
 def solve(
     objective: Objective,
     settings: Settings,
     start: Array | None = None,
-    name_of: Callable[[int], str] = "parameter {}".format,
+    name_of: NameOf = "parameter {}".format,
     on_iteration: Callable[[Iteration], None] | None = None,
 ) -> Fit:
+    """Minimize the objective, from `start` if a good guess is known.
+
+    Raises FitError where there is no usable answer, naming parameters by `name_of`.
+    """
     settings.check(objective.has_l1)
+    solver = _fastest(objective) if settings.solver == "auto" else settings.solver
+    _check_suits(solver, objective)
+    with np.errstate(all="ignore"):  # Overflow ends in a loss that is not finite, which is named.
+        check_data(objective, name_of)
+        progress = _begin(objective, settings, solver, start, on_iteration)
+        # Only the chosen solver is imported: some bring scipy.optimize, which is slow to load.
+        module = import_module(f"{__package__}.{'ftrl_epochs' if solver == 'ftrl' else solver}")
+        module.minimize(objective, progress.point, progress, settings)
+        check_outcome(objective, progress, settings)
+    return Fit(
+        solver.replace("_", "-"), progress.point.parameters, progress.converged, progress.iterations
+    )
+
+
+def _fastest(objective: Objective) -> str:
+    """Newton, where forming and solving its matrix costs less than conjugate gradients would."""
+    totals, size = objective.likelihood.totals, objective.likelihood.size
+    one_hot_width = totals.entries / max(totals.rows, 1) - objective.likelihood.slopes
+    is_cheap = size <= 200 + 4 * objective.likelihood.slopes and one_hot_width <= 20
+    is_unpenalized = not objective.l2.any()
+    suits = (is_cheap or is_unpenalized) and size <= MAX_INVERTED and not objective.has_l1
+    if objective.has_l1:
+        return "lbfgs"
+    return "newton" if suits else "newton_cg"
+
+
+def _check_suits(solver: str, objective: Objective) -> None:
+    side = max(objective.size, objective.likelihood.size)
+    largest = min(MAX_MATRIX_SIDE, math.isqrt(memory() // (8 * MATRIX_COPIES)))
+    if solver in WITH_MATRIX and side > largest:
+        raise FitError(
+            f"The solver {solver} needs a dense matrix of {side:,} by {side:,} "
+            f"({8 * side**2 / 1e9:,.1f} GB a copy), and takes at most {largest:,} weights here: "
+            "use L-BFGS (--solver lbfgs) or --solver auto."
+        )
+    if solver in STOCHASTIC and not isinstance(objective.likelihood, LocalRows):
+        raise OptionError(
+            f"The solver {solver} takes one row after another and cannot be distributed: "
+            "use --solver auto or lbfgs, or leave out --cluster."
+        )
+
+
+def _begin(
+    objective: Objective,
+    settings: Settings,
+    solver: str,
+    start: Array | None,
+    on_iteration: Callable[[Iteration], None] | None,
+) -> Progress:
     point = objective.at(objective.base_rate_parameters() if start is None else start)
     scaling = scaling_at(objective, point.parameters)
-    tolerance = settings.tolerance or (1e-7 if objective.likelihood.totals.entries < 5e6 else 1e-3)
-    limit = settings.iterations or 100
-    progress = Progress(point, scaling, objective.trials, tolerance, limit, on_iteration)
-    newton_cg.minimize(objective, point, progress, settings)
-    converged = progress.iterations[-1].gradient_norm <= tolerance
-    return Fit("newton-cg", progress.point.parameters, converged, progress.iterations)
+    is_textbook = solver == "gd" and settings.learning_rate is not None
+    if settings.init is not None or is_textbook:
+        point = objective.at(np.full(objective.size, settings.init or 0.0))
+    tolerance = settings.tolerance or _tolerance(objective, solver)
+    limit = settings.iterations or ITERATION_LIMITS[solver]
+    return Progress(point, scaling, objective.trials, tolerance, limit, on_iteration)
+
+
+def _tolerance(objective: Objective, solver: str) -> float:
+    """Exact where that is cheap; on a huge problem, far inside what its rows can tell apart."""
+    is_small = objective.size <= 1000
+    if solver in STOCHASTIC:
+        return 5e-4 if is_small else 5e-3
+    if is_small:
+        return 1e-10
+    return 1e-6 if objective.likelihood.totals.entries <= 10_000_000 else 2e-3

@@ -1,22 +1,34 @@
 """How far to go along a direction."""
 
+import numpy as np
+
 from clickrank.compiled import Array
 from clickrank.solvers.objective import Objective, Point
 from clickrank.solvers.vectors import dot
 
 SUFFICIENT = 1e-4
-ROUNDING = 1e-13
-"""Values that differ by less than this share cannot be told apart."""
+"""The share of the fall that the gradient promises which a step must deliver (Armijo, 1966)."""
 
 
-def backtrack(objective: Objective, start: Point, direction: Array) -> Point:
-    """Halve the step until the value falls by enough (Armijo, 1966); `start` if it never does."""
-    for halvings in range(60):
-        step = direction / 2**halvings
-        point = objective.at(start.parameters + step)
-        if (
-            point.value - start.value
-            <= SUFFICIENT * dot(start.gradient, step) + ROUNDING * start.value
-        ):
+def backtrack(objective: Objective, start: Point, step: Array, slack: float = 0.0) -> Point:
+    """Shorten the step until the value falls enough, or return `start` if it never does.
+
+    `slack` is a rise that is allowed.
+    """
+    for _ in range(50):
+        promised = dot(start.gradient, step)
+        point = objective.at(_stop_at_kinks(objective, start, start.parameters + step))
+        rise = point.rise_from(start)
+        if rise < SUFFICIENT * promised + slack:
             return point
+        lowest_of_parabola = np.divide(promised, 2 * (promised - rise))
+        step = step * np.clip(np.nan_to_num(lowest_of_parabola), 0.1, 0.5)
     return start
+
+
+def _stop_at_kinks(objective: Objective, start: Point, parameters: Array) -> Array:
+    """Under L1, a parameter that would cross zero, or leave it uphill, stays at exactly zero."""
+    if objective.has_l1:
+        side = np.where(start.parameters == 0, -start.gradient, start.parameters)
+        parameters[(objective.l1 > 0) & (parameters * side <= 0)] = 0
+    return parameters

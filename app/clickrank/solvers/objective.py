@@ -25,6 +25,13 @@ class Point:
     gradient: Array
     """At the kink of an L1 penalty, the subgradient closest to zero."""
 
+    def rise_from(self, start: "Point") -> float:
+        """The change in value; by the trapezoid rule, where subtraction leaves mere rounding."""
+        rise = self.value - start.value
+        if abs(rise) < 1e-10 * start.value:
+            return dot(self.gradient + start.gradient, self.parameters - start.parameters) / 2
+        return rise
+
 
 @dataclass(frozen=True)
 class Objective:
@@ -42,6 +49,11 @@ class Objective:
     @property
     def trials(self) -> float:
         return self.likelihood.totals.trials
+
+    @property
+    def dense(self) -> slice:
+        """Where the slopes are."""
+        return slice(1, 1 + self.likelihood.slopes)
 
     @cached_property
     def has_l1(self) -> bool:
@@ -91,11 +103,7 @@ class Objective:
         return matrix
 
     def base_rate_parameters(self) -> Array:
-        """Where a fit starts: at the prior, with the intercept that predicts the base rate."""
-        if self.center is not None and self.center[0]:
-            return self.center.copy()
-        parameters = np.zeros(self.size) if self.center is None else self.center.copy()
-        clicks = self.likelihood.totals.clicks
-        if 0 < clicks < self.trials:
-            parameters[0] = np.log(clicks / (self.trials - clicks))
+        """The model that knows only the share of clicks."""
+        parameters, clicks = np.zeros(self.size), self.likelihood.totals.clicks
+        parameters[0] = np.log(clicks / (self.trials - clicks))
         return parameters

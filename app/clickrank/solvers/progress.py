@@ -1,13 +1,15 @@
 """The record of a fit, and the one rule for when it is over."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-
-import numpy as np
 
 from clickrank.compiled import Array
 from clickrank.solvers.objective import Point
 from clickrank.solvers.scaling import Scaling
+
+NEARLY_EXACT = 1e-7
+"""A gradient norm that counts as converged even if rounding keeps it from the tolerance."""
 
 
 @dataclass(frozen=True)
@@ -39,15 +41,35 @@ class Progress:
     limit: int
     on_iteration: Callable[[Iteration], None] | None = None
     iterations: list[Iteration] = field(default_factory=list)
+    _flattest: Iteration = Iteration(0, math.inf, math.inf)
+
+    @property
+    def gradient_norm(self) -> float:
+        return self.iterations[-1].gradient_norm
+
+    @property
+    def converged(self) -> bool:
+        return self.gradient_norm <= max(self.tolerance, NEARLY_EXACT)
+
+    @property
+    def is_over(self) -> bool:
+        last = self.iterations[-1]
+        stalled = self.converged and last.number > self._flattest.number + 5 + self.limit // 50
+        failed = not math.isfinite(last.loss + last.gradient_norm)
+        return (
+            last.gradient_norm <= self.tolerance or last.number >= self.limit or stalled or failed
+        )
 
     def continues(self, point: Point) -> bool:
-        stalled = bool(self.iterations) and point is self.point
-        if stalled:
+        """Record this point. Showing the same one twice means that there is no way on."""
+        if self.iterations and point is self.point:
             return False
+        norm = self.scaling.norm(point.gradient) / math.sqrt(self.trials)
+        iteration = Iteration(len(self.iterations), point.value / self.trials, norm)
         self.point = point
-        norm = self.scaling.norm(point.gradient) / np.sqrt(self.trials)
-        iteration = Iteration(len(self.iterations), point.value / self.trials, float(norm))
         self.iterations.append(iteration)
+        if norm < self._flattest.gradient_norm:
+            self._flattest = iteration
         if self.on_iteration:
             self.on_iteration(iteration)
-        return np.isfinite(point.value) and norm > self.tolerance and iteration.number < self.limit
+        return not self.is_over

@@ -14,6 +14,8 @@ from clickrank.compiled import Array
 from clickrank.solvers.objective import Objective
 from clickrank.solvers.vectors import add_multiple, dot
 
+TINY = 1e-100
+
 
 @dataclass(frozen=True)
 class Scaling:
@@ -26,42 +28,64 @@ class Scaling:
         parameters[0] -= dot(self.means, parameters)
         return parameters
 
-    def scaled_gradient(self, gradient: Array) -> Array:
+    def from_parameters(self, parameters: Array) -> Array:
+        """S⁻¹ θ"""
+        scaled = parameters / self.scales
+        scaled[0] += dot(self.means, parameters) / self.scales[0]
+        return scaled
+
+    def gradient(self, gradient: Array) -> Array:
         """Sᵀ g"""
         scaled = gradient.copy()
         add_multiple(scaled, -gradient[0], self.means)
         scaled *= self.scales
         return scaled
 
+    def hessian(self, objective: Objective, parameters: Array) -> Array:
+        """Sᵀ H S. Dense columns are centred row by row, the others afterwards."""
+        dense = objective.dense
+        matrix = objective.hessian(parameters, origin=self.means[dense])
+        means = self.means.copy()
+        means[dense] = 0
+        for side in (matrix, matrix.T):
+            side -= np.outer(means, side[0])
+            side *= self.scales[:, None]
+        return matrix
+
     def precondition(self, gradient: Array) -> Array:
-        """S Sᵀ g, a cheap likeness of the inverse Hessian times g."""
-        return self.to_parameters(self.scaled_gradient(gradient))
+        """S Sᵀ g, a cheap likeness of H⁻¹ g."""
+        parameters = self.gradient(gradient)
+        parameters *= self.scales
+        parameters[0] -= dot(self.means, parameters)
+        return parameters
 
     def norm(self, gradient: Array) -> float:
-        scaled = self.scaled_gradient(gradient)
+        scaled = self.gradient(gradient)
         return float(np.sqrt(dot(scaled, scaled)))
 
 
 def scaling_at(objective: Objective, parameters: Array) -> Scaling:
     """From each column's mean and variance, with rows weighted by their curvature here."""
-    likelihood, weights = objective.likelihood, objective.weights(parameters)
-    origin = dense_means(objective, parameters)
-    dense = slice(1, 1 + likelihood.slopes)
-    diagonal = likelihood.hessian_diagonal(weights, origin)
-    total = max(diagonal[0], np.finfo(float).tiny)
+    weights = objective.weights(parameters)
+    origin = _dense_means(objective, weights)
+    diagonal = objective.likelihood.hessian_diagonal(weights, origin)
+    total = diagonal[0] + TINY
     means = objective.per_parameter(diagonal) / total  # A one-hot column is its own square.
-    means[0], means[dense] = 0, 0
+    means[0] = means[objective.dense] = 0
     squares = diagonal if objective.basis is None else objective.basis.power(2).T @ diagonal
-    curvature = np.maximum(squares - total * means**2, 1e-3 * squares) + objective.l2
-    means[dense] = origin
-    return Scaling(means, 1 / np.sqrt(np.where(curvature > 0, curvature, total)))
+    curvature = squares - total * means**2
+    # What rounding leaves of a constant column's variance must not be blown up to 1.
+    np.maximum(curvature, 1e-3 * squares, out=curvature)
+    curvature[objective.dense] += total * (1e-8 * origin) ** 2
+    curvature += objective.l2
+    curvature[curvature == 0] = total
+    means[objective.dense] = origin
+    return Scaling(means, 1 / np.sqrt(curvature))
 
 
-def dense_means(objective: Objective, parameters: Array) -> Array:
-    """Read off the intercept's column of the Hessian."""
-    likelihood = objective.likelihood
-    if not likelihood.slopes:
+def _dense_means(objective: Objective, weights: Array) -> Array:
+    """They stand in the intercept's column of the Hessian."""
+    if not objective.likelihood.slopes:
         return np.empty(0)
-    intercept = np.eye(1, likelihood.size)[0]
-    sums = likelihood.hessian_product(objective.weights(parameters), intercept)
-    return sums[1 : 1 + likelihood.slopes] / max(sums[0], np.finfo(float).tiny)
+    sums = objective.likelihood.hessian_product(weights, np.eye(1, len(weights))[0])
+    return sums[objective.dense] / (sums[0] + TINY)

@@ -10,6 +10,7 @@ STOCHASTIC = ("sgd", "minibatch", "ftrl")
 WITH_LEARNING_RATE = ("gd", *STOCHASTIC)
 WITH_INIT = ("gd", "sgd", "minibatch", "newton", "dfp", "bfgs", "lbfgs")
 WITH_L1 = ("auto", "lbfgs", "ftrl")
+WITH_MATRIX = ("newton", "dfp", "bfgs")
 
 
 @dataclass(frozen=True)
