@@ -3,6 +3,7 @@
 Kernels are serial and release the GIL; callers spread them over threads.
 """
 
+import logging
 import os
 import tempfile
 import zlib
@@ -13,7 +14,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from llvmlite import ir
-from numba.core import cgutils, types
+from numba.core import cgutils, event, types
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
@@ -71,6 +72,27 @@ def _cache_folder() -> str:
     except (OSError, RuntimeError):
         return ""
     return str(folder)
+
+
+class _Announcer(event.Listener):  # type: ignore[misc]
+    """Logs, once, that a kernel was not in the cache: the wait would otherwise be a mystery."""
+
+    has_spoken = False
+
+    def on_start(self, started: Any) -> None:
+        is_ours = str(started.data["dispatcher"].py_func.__module__).startswith("clickrank")
+        if is_ours and not self.has_spoken:
+            self.has_spoken = True
+            later = (
+                "later runs start at once" if _cache_folder() else "set NUMBA_CACHE_DIR to keep it"
+            )
+            logging.getLogger(__name__).info("Compiling for this machine; %s.", later)
+
+    def on_end(self, _ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())
 
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:

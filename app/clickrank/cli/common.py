@@ -17,6 +17,18 @@ Version = Annotated[
     str | None, typer.Option("--version", help="The version to use.  [default: the live one]")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+Label = Annotated[
+    str | None,
+    typer.Option(metavar="COL", help="The clicks.  [default: the column named like click]"),
+]
+Impressions = Annotated[
+    str | None,
+    typer.Option(metavar="COL", help="Aggregated rows: the label counts clicks out of these."),
+]
+Weight = Annotated[str | None, typer.Option(metavar="COL", help="Row weights.")]
+NegativeRate = Annotated[
+    float, typer.Option(metavar="R", help="The share of non-clicks that the log kept.")
+]
 
 DEFAULT_STORE = "model_store"
 

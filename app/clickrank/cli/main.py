@@ -1,5 +1,6 @@
 """The `clickrank` command: its subcommands, and how it ends."""
 
+import logging
 import signal
 import sys
 
@@ -40,4 +41,7 @@ def run(arguments: list[str] | None = None) -> None:
 def main() -> None:
     # Unwinding on SIGTERM, as on Ctrl-C, removes temporary files.
     signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
+    remarks = logging.getLogger("clickrank.compiled")
+    remarks.setLevel(logging.INFO)
+    remarks.addHandler(logging.StreamHandler())
     run()

@@ -93,8 +93,10 @@ class Encoder:
 
     def missing(self, cells: Cells) -> Array:
         """Whether each cell is missing, `[field, row]`."""
-        is_text = (self.blank == MISSING)[:, None]
-        return np.where(is_text, cells.values == MISSING, np.isnan(cells.values.view(float)))
+        missing = cells.values == MISSING
+        for field in np.flatnonzero(self.blank != MISSING):
+            np.isnan(cells.values[field].view(float), out=missing[field])
+        return missing
 
     def keys_of_codes(self, term: int, codes: Array) -> Array:
         """The keys that a term of one factor gives to these codes of it."""

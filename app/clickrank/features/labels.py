@@ -7,7 +7,7 @@ from clickrank.features.recipe import Factor, View
 
 MISSING_LABEL = "(missing)"
 UNSEEN_LABEL = "(unseen)"
-CROSS_SIGN = " & "
+CROSS_SIGN = " \N{MULTIPLICATION SIGN} "
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 
 

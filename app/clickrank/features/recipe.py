@@ -22,6 +22,7 @@ from clickrank.columns import Kind, canonical
 from clickrank.errors import OptionError
 
 MAX_FACTORS = 3
+MAX_TERMS = 65_535
 Penalty = Annotated[float, pydantic.Field(ge=0)]
 
 HEADING = """\
@@ -151,10 +152,13 @@ class Recipe(Frozen, frozen=True):
             raise ValueError("two fields have the same name")
         if self.field(self.label):
             raise ValueError(f"the label {self.label!r} cannot also be a field")
+        self._check_roles()
         try:
             ZoneInfo(self.time_zone)
         except (KeyError, ValueError, OSError):
             raise ValueError(f"{self.time_zone!r} is no time zone like Europe/Paris") from None
+        if len(self.terms) > MAX_TERMS:
+            raise ValueError(f"there are over {MAX_TERMS:,} terms")
         terms = [self.factors(term) for term in self.terms]
         for cross in (factors for factors in terms if len(factors) > 1):
             self._check_cross(cross)
@@ -162,6 +166,15 @@ class Recipe(Frozen, frozen=True):
         if repeated := [name for name, count in names.items() if count > 1]:
             raise ValueError(f"the term {repeated[0]} is listed twice")
         return self
+
+    def _check_roles(self) -> None:
+        roles = {"ad_id": Kind.CATEGORY, "time": Kind.TIME, "position": None}
+        for role, kind in roles.items():
+            name = getattr(self, role)
+            field = self.field(name) if name else None
+            if name and (not field or field.name != name or kind not in (None, field.kind)):
+                needed = f"{kind or 'number or category'} field"
+                raise ValueError(f"{role} is {name!r}: name a {needed}, or delete that line")
 
     def _check_cross(self, factors: list[Factor]) -> None:
         name = ":".join(factor.name for factor in factors)

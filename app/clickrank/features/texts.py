@@ -23,6 +23,8 @@ class Texts(NamedTuple):
     @classmethod
     def of(cls, column: Any) -> "Texts":
         """From an Arrow array of strings, dictionary-encoded or not, or a list of strings."""
+        if isinstance(column, Texts):
+            return column
         if isinstance(column, Sequence):
             return _of_strings(column)
         return _of_dictionary(column) if hasattr(column, "indices") else _of_arrow(column)

@@ -10,6 +10,7 @@ then one for each key:
     count        the rows that had it
     information  the data's share of its precision
     std_error    only in a plain model, and NaN for a reference level
+    spread       only in a plain model: the standard deviation of a slope's number, else NaN
     z            only in a model streamed by FTRL, whose n is `information`
 """
 

@@ -47,9 +47,13 @@ class Card(TypedDict):
     columns: list[str]
     """Every column of the training files, used or not."""
     fields: dict[str, FieldShares]
+    skipped: dict[str, int]
+    """What the reader passed over, by reason."""
     options: dict[str, Any]
     solver: str
     converged: bool
+    found_signal: bool | None
+    """What the search concluded; None if there was none."""
     curve: list[tuple[float, float]]
     """Mean loss by iteration or, for a streamed fit, by rows learnt."""
     streamed: bool
