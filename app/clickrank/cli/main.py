@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from clickrank.cli import simulate
+from clickrank.cli import simulate, train
 from clickrank.cli.common import say
 from clickrank.errors import ClickrankError
 
@@ -26,6 +26,7 @@ def clickrank() -> None:
     """Click logs in; calibrated click probabilities and ranked ads out."""
 
 
+app.command()(train.train)
 app.command()(simulate.simulate)
 
 

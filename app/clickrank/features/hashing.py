@@ -34,7 +34,8 @@ LOWER_CASE = _lower_case()
 @inlined
 def category_code(data: Array, start: int, end: int) -> np.uint64:
     """The code of the category in `data[start:end]`; MISSING if it is blank."""
-    start, end = category_span(data, start, end)
+    if start >= end or _may_change(data[np.uint64(start)], data[np.uint64(end - 1)]):
+        start, end = category_span(data, start, end)
     return xxh64(data, start, end) if start < end else MISSING
 
 
@@ -97,7 +98,7 @@ def xxh64(data: Array, start: int, end: int) -> np.uint64:
         state = _rotate(state ^ load32(data, at) * PRIME_1, 23) * PRIME_2 + PRIME_3
         at += 4
     while at < end:
-        state = _rotate(state ^ np.uint64(data[at]) * PRIME_5, 11) * PRIME_1
+        state = _rotate(state ^ np.uint64(data[np.uint64(at)]) * PRIME_5, 11) * PRIME_1
         at += 1
     return avalanche(state)
 
@@ -130,6 +131,12 @@ def _round(state: np.uint64, word: np.uint64) -> np.uint64:
 @inlined
 def _rotate(word: np.uint64, bits: int) -> np.uint64:
     return word << np.uint64(bits) | word >> np.uint64(64 - bits)
+
+
+@inlined
+def _may_change(first: int, last: int) -> bool:
+    """False for most categories, which their two ends show to be in no need of trimming."""
+    return not (SPACE < first < 0x80 and SPACE < last < 0x80 and last != ZERO)
 
 
 @inlined

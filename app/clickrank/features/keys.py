@@ -26,7 +26,9 @@ TERM = np.dtype(
 BAG, BINS, EXACT, HOUR, WEEKDAY, LINEAR = (int(view) for view in View if view is not View.CATEGORY)
 HOUR_SECONDS, DAY_SECONDS = 3600, 86400
 EPOCH_WEEKDAY = 3  # 1 January 1970 was a Thursday, and Monday is 0.
-LOW_HALF, HALF_BITS = np.uint64(0xFFFFFFFF), np.uint64(32)
+ONE, LOW_HALF, HALF_BITS = np.uint64(1), np.uint64(0xFFFFFFFF), np.uint64(32)
+BLOCK_ROWS = 64
+"""Rows keyed together: enough for vector instructions, and their keys stay in the cache."""
 
 
 @kernel
@@ -35,10 +37,14 @@ def factor_codes(values: Array, factors: Array, edges: Array) -> Array:
     codes = np.empty((len(factors), values.shape[1]), np.uint64)
     for number in range(len(factors)):
         factor = factors[number]
+        cells, default = values[factor["field"]], _number(factor["default"], np.nan)
         if factor["view"] <= BAG:
-            _text_codes(values[factor["field"]], factor["default"], codes[number])
+            _text_codes(cells, factor["default"], codes[number])
+        elif factor["view"] == BINS:
+            own_edges = edges[factor["first_edge"] : factor["first_edge"] + factor["edges"]]
+            _bin_codes(cells, own_edges, default, codes[number])
         else:
-            _number_codes(values[factor["field"]], factor, edges, codes[number])
+            _number_codes(cells, factor["view"], default, codes[number])
     return codes
 
 
@@ -51,28 +57,65 @@ def term_keys(codes: Array, items: Array, terms: Array) -> tuple[Array, Array, A
     rows = codes.shape[1]
     starts = _row_starts(codes, terms)
     keys, owners = np.empty(starts[rows], np.uint64), np.empty(starts[rows], np.uint16)
-    for row in range(rows):
-        at = np.uint64(starts[row])
-        for number in range(len(terms)):
-            term = terms[number]
-            key = term["seed"]
-            for place in range(term["size"] - 1):
-                key = mix(key, codes[np.uint32(term["factors"][place]), row])
-            code = codes[np.uint32(term["factors"][np.uint32(term["size"] - 1)]), row]
-            if code == MISSING or (term["view"] != BAG and term["view"] != LINEAR):
-                keys[at], owners[at] = mix(key, code), term["number"]
-                at += np.uint64(1)
-            elif term["view"] == BAG:
-                for item in range(code >> HALF_BITS, (code >> HALF_BITS) + (code & LOW_HALF)):
-                    keys[at], owners[at] = mix(key, items[item]), term["number"]
-                    at += np.uint64(1)
+    mixed, ends = np.empty(BLOCK_ROWS, np.uint64), np.empty(BLOCK_ROWS, np.uint64)
+    for first in range(0, rows, BLOCK_ROWS):
+        count = min(BLOCK_ROWS, rows - first)
+        for row in range(count):
+            ends[row] = starts[first + row]
+        for term in terms:
+            is_ragged = term["view"] == BAG or term["view"] == LINEAR
+            _mix_factors(codes, first, count, term, term["size"] - is_ragged, mixed)
+            if is_ragged:
+                last = codes[term["factors"][term["size"] - 1], first : first + count]
+                _append_ragged(last, items, term, mixed, keys, owners, ends)
+            else:
+                _append(count, term["number"], mixed, keys, owners, ends)
     return starts, keys, owners
 
 
 @inlined
 def mix(key: np.uint64, code: np.uint64) -> np.uint64:
     """A term's key, one factor further. Never 0, which marks a table's empty slots."""
-    return max(avalanche(key ^ code), np.uint64(1))
+    return max(avalanche(key ^ code), ONE)
+
+
+@inlined
+def _mix_factors(
+    codes: Array, first: int, count: int, term: np.void, factors: int, mixed: Array
+) -> None:
+    seed = term["seed"]
+    for row in range(count):
+        mixed[row] = seed
+    for place in range(factors):
+        factor = codes[term["factors"][place], first:]
+        for row in range(count):
+            mixed[row] = mix(mixed[row], factor[row])
+
+
+@inlined
+def _append(count: int, term: int, mixed: Array, keys: Array, owners: Array, ends: Array) -> None:
+    for row in range(count):
+        at = ends[row]
+        keys[at], owners[at], ends[row] = mixed[row], term, at + ONE
+
+
+@inlined
+def _append_ragged(
+    last: Array, items: Array, term: np.void, mixed: Array, keys: Array, owners: Array, ends: Array
+) -> None:
+    for row in range(len(last)):
+        for item in range(_key_count(term, last[row])):
+            at, first_item = ends[row], np.int64(last[row] >> HALF_BITS)
+            code = MISSING if last[row] == MISSING else items[first_item + item]
+            keys[at], owners[at], ends[row] = mix(mixed[row], code), term["number"], at + ONE
+
+
+@inlined
+def _key_count(term: np.void, code: np.uint64) -> int:
+    """For a term whose last factor, with this code, is a bag or a plain number."""
+    if code == MISSING:
+        return 1
+    return np.int64(code & LOW_HALF) if term["view"] == BAG else 0
 
 
 @kernel
@@ -83,9 +126,7 @@ def _row_starts(codes: Array, terms: Array) -> Array:
         if term["view"] == BAG or term["view"] == LINEAR:
             last = codes[term["factors"][term["size"] - 1]]
             for row in range(rows):
-                if last[row] != MISSING:
-                    keys = np.int64(last[row] & LOW_HALF) if term["view"] == BAG else 0
-                    starts[row + 1] += keys - 1
+                starts[row + 1] += _key_count(term, last[row]) - 1
     for row in range(rows):
         starts[row + 1] += starts[row] + len(terms)
     return starts
@@ -98,31 +139,38 @@ def _text_codes(values: Array, default: np.uint64, codes: Array) -> None:
 
 
 @inlined
-def _number_codes(values: Array, factor: np.void, edges: Array, codes: Array) -> None:
-    view, first, count = factor["view"], factor["first_edge"], factor["edges"]
-    default = np.nan if view == LINEAR else np.uint64(factor["default"]).view(np.float64)
+def _number_codes(values: Array, view: int, default: float, codes: Array) -> None:
     for row in range(len(values)):
-        number = np.uint64(values[row]).view(np.float64)
-        number = default if np.isnan(number) else number
-        if view == BINS:
-            code = np.uint64(_bin(edges, first, count, number) + 1)
+        number = _number(values[row], np.nan if view == LINEAR else default)
+        if np.isnan(number):
+            codes[row] = MISSING
         elif view == EXACT:
-            code = ~np.float64(number + 0.0).view(np.uint64)  # Adding zero turns -0.0 into 0.0.
+            codes[row] = ~np.float64(number + 0.0).view(np.uint64)  # -0.0 + 0.0 is 0.0.
         elif view == HOUR:
-            code = np.uint64(np.int64(np.floor(number / HOUR_SECONDS)) % 24 + 1)
+            codes[row] = np.int64(np.floor(number / HOUR_SECONDS)) % 24 + 1
         elif view == WEEKDAY:
-            code = np.uint64((np.int64(np.floor(number / DAY_SECONDS)) + EPOCH_WEEKDAY) % 7 + 1)
+            codes[row] = (np.int64(np.floor(number / DAY_SECONDS)) + EPOCH_WEEKDAY) % 7 + 1
         else:
-            code = np.uint64(1)
-        codes[row] = MISSING if np.isnan(number) else code
+            codes[row] = ONE
 
 
 @inlined
-def _bin(edges: Array, first: int, count: int, number: float) -> int:
-    """How many of these edges are at or below the number: a search that does not branch."""
-    low, size = np.int64(first), np.int64(count)
-    while size > 1:
-        half = size >> 1
-        low += half * (edges[np.uint64(low + half - 1)] <= number)
-        size -= half
-    return low - first + (size == 1 and edges[np.uint64(low)] <= number)
+def _bin_codes(values: Array, edges: Array, default: float, codes: Array) -> None:
+    """A binary search that takes each step for all rows at once, and so never waits or branches."""
+    for row in range(len(values)):
+        codes[row] = 0
+    size = len(edges)
+    while size:
+        step = np.uint64(max(size // 2, 1))
+        for row in range(len(values)):
+            is_above = edges[codes[row] + step - ONE] <= _number(values[row], default)
+            codes[row] += step * np.uint64(is_above)
+        size -= np.int64(step)
+    for row in range(len(values)):
+        codes[row] = MISSING if np.isnan(_number(values[row], default)) else codes[row] + ONE
+
+
+@inlined
+def _number(cell: np.uint64, default: float) -> float:
+    number = np.uint64(cell).view(np.float64)
+    return default if np.isnan(number) else number

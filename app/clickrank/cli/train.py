@@ -1,0 +1,169 @@
+"""`clickrank train`"""
+
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from clickrank.cli import reading
+from clickrank.cli.common import (
+    DEFAULT_STORE,
+    AsJson,
+    Files,
+    Impressions,
+    Label,
+    NegativeRate,
+    StorePath,
+    Weight,
+    print_json,
+)
+
+if TYPE_CHECKING:
+    from clickrank.store import Store
+    from clickrank.training.options import Options
+    from clickrank.training.train import Live, Trained
+
+NOT_PROMOTED = 3
+SOLVER_HELP = "auto, gd, sgd, minibatch, newton, dfp, bfgs, lbfgs or ftrl."
+
+
+def _option(metavar: str, text: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=text)
+
+
+def _flag(name: str, text: str) -> Any:
+    return typer.Option(name, help=text)
+
+
+def train(
+    files: Files,
+    store: StorePath = DEFAULT_STORE,
+    promote: Annotated[
+        bool, _flag("--promote", "Make it live, unless it is significantly worse (exit 3).")
+    ] = False,
+    resume: Annotated[bool, _flag("--resume", "Go on from the live version.")] = False,
+    half_life: Annotated[
+        float, _option("DAYS", "With --resume: how fast old evidence fades; 0 is never.")
+    ] = 7.0,
+    label: Label = None,
+    impressions: Impressions = None,
+    weight: Weight = None,
+    negative_rate: NegativeRate = 1.0,
+    ad_id: Annotated[
+        str | None, _option("COL", "What a candidate's id fills.  [default: ad_id, item_id]")
+    ] = None,
+    time: Annotated[str | None, _option("COL", "Orders the hold-out; gives hour, weekday.")] = None,
+    time_zone: Annotated[str | None, _option("ZONE", "Like Europe/Paris.  [default: UTC]")] = None,
+    position: Annotated[str | None, _option("COL", "The slot shown.  [default: position]")] = None,
+    categorical: Annotated[list[str] | None, _option("A,B", "Read these as categories.")] = None,
+    numeric: Annotated[list[str] | None, _option("A,B", "Read these as numbers.")] = None,
+    ignore: Annotated[list[str] | None, _option("A,B", "Leave these out.")] = None,
+    cross: Annotated[list[str] | None, _option("A:B", "Add a cross of 2 or 3 columns.")] = None,
+    recipe: Annotated[Path | None, _option("FILE", "A recipe from an earlier run.")] = None,
+    no_search: Annotated[bool, _flag("--no-search", "Find no crosses, tune nothing.")] = False,
+    plain: Annotated[bool, _flag("--plain", "The textbook model: no bins, no penalty.")] = False,
+    solver: Annotated[str, _option("NAME", SOLVER_HELP)] = "auto",
+    l2: Annotated[float | None, _option("X", "One L2 penalty for all; scikit-learn's 1/C.")] = None,
+    l1: Annotated[float, _option("X", "An L1 penalty, which gives exact zeros.")] = 0.0,
+    learning_rate: Annotated[float | None, _option("X", "For gd, sgd, minibatch, ftrl.")] = None,
+    iterations: Annotated[int | None, _option("N", "At most this many steps or passes.")] = None,
+    init: Annotated[float | None, _option("X", "Start every weight here.")] = None,
+    seed: Annotated[int, _option("N", "For the hold-out, the search and shuffling.")] = 0,
+    max_features: Annotated[
+        int | None, _option("N", "Keep rarer values out past this.  [default: 2 million a GB]")
+    ] = None,
+    memory: Annotated[
+        float | None, _option("GB", "Memory to plan for.  [default: 2, or half of a small machine]")
+    ] = None,
+    cluster: Annotated[str | None, _option("ADDRESS", "Fit on this Dask cluster.")] = None,
+    encoding: reading.Encoding = None,
+    skip_bad_rows: reading.SkipBadRows = False,
+    decimal: reading.Decimal = None,
+    date_order: reading.DateOrder = None,
+    delimiter: reading.Delimiter = None,
+    header: reading.Header = None,
+    as_json: AsJson = False,
+) -> None:
+    """Fit a model to click logs, and publish it as a new version."""
+    from clickrank.cli.training_output import ShownProgress
+    from clickrank.features.recipe import read_recipe
+    from clickrank.logs import open_log
+    from clickrank.solvers import Settings
+    from clickrank.store import open_store
+    from clickrank.training.options import Declared, Options
+    from clickrank.training.train import train as fit
+
+    lists = map(_names, (categorical, numeric, ignore, cross))
+    options = Options(
+        declared=Declared(label, ad_id, time, position, time_zone, *lists),
+        recipe=read_recipe(recipe) if recipe else None,
+        search=not no_search,
+        plain=plain,
+        impressions=impressions,
+        weight=weight,
+        negative_rate=negative_rate,
+        settings=Settings(solver, learning_rate, iterations, init, seed),
+        l2=l2,
+        l1=l1,
+        max_features=max_features,
+        memory=None if memory is None else memory * 1e9,
+        resume=resume,
+        half_life=half_life,
+        gate=promote,
+        cluster=cluster,
+    )
+    options.check()
+    target = open_store(store)
+    target.check_writable()
+    live = _live(target, options)
+    dialect = reading.read_options(encoding, skip_bad_rows, decimal, date_order, delimiter, header)
+    with open_log(files, dialect) as log, ShownProgress() as progress:
+        trained = fit(log, options, live, progress)
+    _publish(trained, target, promote, as_json)
+
+
+def _names(given: list[str] | None) -> tuple[str, ...]:
+    names = (name.strip() for listed in given or () for name in listed.split(","))
+    return tuple(dict.fromkeys(filter(None, names)))
+
+
+def _live(store: "Store", options: "Options") -> "Live | None":
+    from clickrank.model.ledger import read_ledger
+    from clickrank.training.train import Live
+
+    if not options.resume and not (options.gate and store.live()):
+        return None
+    model = store.load()
+    return Live(model, read_ledger(store.folder(model.version)) if options.resume else None)
+
+
+def _publish(trained: "Trained", store: "Store", promote: bool, as_json: bool) -> None:
+    from clickrank.cli.training_output import summary_document, summary_lines
+    from clickrank.model.files import RECIPE
+
+    model, verdict = trained.model, trained.verdict
+    store.publish(model.version, trained.write)
+    is_live = store.promote(model.version, only_if_first=not (verdict and verdict.passed))
+    recipe = str(store.folder(model.version) / RECIPE)
+    if as_json:
+        outcome = {"live": is_live, "gate": verdict and verdict.reason, "recipe": recipe}
+        print_json(summary_document(model) | outcome)
+    else:
+        print(*summary_lines(model), "", f"Recipe: {recipe}", sep="\n")
+        print(*_closing_lines(trained, store, is_live), sep="\n")
+    if promote and not is_live:
+        raise typer.Exit(NOT_PROMOTED)
+
+
+def _closing_lines(trained: "Trained", store: "Store", is_live: bool) -> list[str]:
+    version, verdict = trained.model.version, trained.verdict
+    where = "" if store.location == DEFAULT_STORE else f" --store {shlex.quote(store.location)}"
+    gate = [f"{'Passed' if verdict.passed else 'Held back'}: {verdict.reason}."] if verdict else []
+    if is_live:
+        return [*gate, f"Version {version} is live. Serve it with: clickrank serve{where}"]
+    return [
+        *gate,
+        f"Version {version} is published. The live version is still {store.live()}.",
+        f"Make the new one live with: clickrank promote {version}{where}",
+    ]

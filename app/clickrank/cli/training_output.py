@@ -1,0 +1,110 @@
+"""What `train` prints: progress while it works, and a summary at the end."""
+
+import sys
+import time
+from collections import defaultdict
+from typing import Any, Self
+
+from clickrank.cli.common import say
+from clickrank.cli.figures import figure_lines, printable
+from clickrank.features.recipe import Recipe
+from clickrank.model.model import Model
+from clickrank.solvers import Iteration
+from clickrank.training.progress import Progress
+
+NAMES_LISTED = 30
+TERMINAL_SECONDS, LOG_SECONDS = 0.2, 5.0
+"""Between two lines of progress."""
+
+
+class ShownProgress(Progress):
+    """On a terminal, one line is rewritten. In a log, a line is added now and then."""
+
+    def __init__(self) -> None:
+        self._is_terminal = sys.stderr.isatty()
+        self._started = self._shown = time.monotonic()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_error: object) -> None:
+        self.clear()
+
+    def say(self, message: str) -> None:
+        self.clear()
+        say(message)
+
+    def decided(self, recipe: Recipe) -> None:
+        self.say(f"Learning {len(recipe.terms)} terms from {len(recipe.fields)} fields.")
+        self._started = time.monotonic()
+
+    def read(self, rows: int, share: float) -> None:
+        seconds = max(time.monotonic() - self._started, 1e-6)
+        left = seconds * (1 - share) / max(share, 1e-6)
+        line = f"{rows:,} rows ({share:.0%}), {rows / seconds:,.0f} rows/s, {left:,.0f} s left"
+        self._update(line, at_once=share > 1 - 2 / max(rows, 1))
+
+    def iterated(self, iteration: Iteration) -> None:
+        self._update(f"iteration {iteration.number}: mean loss {iteration.loss:.6f}")
+
+    def clear(self) -> None:
+        if self._is_terminal:
+            print("\r\x1b[K", end="", file=sys.stderr)
+
+    def _update(self, line: str, at_once: bool = False) -> None:
+        now = time.monotonic()
+        if at_once or now - self._shown > (TERMINAL_SECONDS if self._is_terminal else LOG_SECONDS):
+            self._shown = now
+            self.clear()
+            print(f"  {line}", end="" if self._is_terminal else "\n", file=sys.stderr, flush=True)
+
+
+def summary_lines(model: Model) -> list[str]:
+    card = model.card
+    held_out = ["", "Too few rows to hold any out: judge the model with `clickrank evaluate`."]
+    if figures := card["figures"]:
+        heading = f"Before it learnt {figures['rows']:,} held-out rows ({card['held_out']}):"
+        held_out = ["", heading, *figure_lines(figures)]
+    return [
+        f"Learnt {card['rows']:,} rows with {card['clicks']:,.0f} clicks "
+        f"({card['clicks'] / card['impressions']:.3%}), by {card['solver']}.",
+        *(f"  skipped: {count:,} {reason}" for reason, count in card["skipped"].items()),
+        *_recipe_lines(model.recipe),
+        *held_out,
+        *(["", *card["notes"]] if card["notes"] else []),
+    ]
+
+
+def summary_document(model: Model) -> dict[str, Any]:
+    card, recipe = model.card, model.recipe
+    shown = ("rows", "clicks", "impressions", "skipped", "solver", "converged", "streamed")
+    return {
+        "version": model.version,
+        **{name: value for name, value in card.items() if name in (*shown, "parent", "notes")},
+        **recipe.model_dump(include={"label", "ad_id", "time", "position", "ignored"}),
+        "fields": {field.name: field.kind for field in recipe.fields},
+        "terms": [":".join(term.factors) for term in recipe.terms],
+        "held_out": card["held_out"],
+        "figures": card["figures"],
+    }
+
+
+def _recipe_lines(recipe: Recipe) -> list[str]:
+    groups: dict[str, list[str]] = defaultdict(list)
+    groups["label"], groups["ad id"] = [recipe.label], [recipe.ad_id or "none (see --ad-id)"]
+    for field in recipe.fields:
+        groups["position" if field.name == recipe.position else field.kind].append(field.name)
+    crosses = (recipe.term_label(term) for term in recipe.terms if len(term.factors) > 1)
+    groups["crosses"] = list(dict.fromkeys(crosses))
+    left_out: dict[str, list[str]] = defaultdict(list)
+    for name, reason in recipe.ignored.items():
+        left_out[reason].append(name)
+    return [
+        *(f"  {title + ':':<10}{_listed(names)}" for title, names in groups.items() if names),
+        *(f"  left out: {_listed(names)}: {reason}" for reason, names in left_out.items()),
+    ]
+
+
+def _listed(names: list[str]) -> str:
+    more = f" and {len(names) - NAMES_LISTED} more" if len(names) > NAMES_LISTED else ""
+    return ", ".join(map(printable, names[:NAMES_LISTED])) + more

@@ -1,0 +1,82 @@
+"""The record of a training run that its version carries."""
+
+import math
+
+from clickrank.logs import Log
+from clickrank.model.manifest import Card, FieldShares, Run
+from clickrank.model.model import Model
+from clickrank.training.estimate import Estimate
+from clickrank.training.plan import Plan
+from clickrank.training.tally import Tally
+from clickrank.training.trial import Trial
+
+RUNS_KEPT = 400
+
+
+def make_card(
+    version: str,
+    log: Log,
+    plan: Plan,
+    tally: Tally,
+    estimate: Estimate,
+    trial: Trial | None,
+    parent: Model | None,
+) -> Card:
+    first, last = (None if math.isnan(t) else float(t) for t in (tally.first_time, tally.last_time))
+    run = Run(
+        version=version, rows=tally.rows, inputs=log.inputs(), first_time=first, last_time=last
+    )
+    return Card(
+        rows=tally.rows,
+        impressions=tally.trials,
+        clicks=tally.clicks,
+        columns=list(dict.fromkeys([*(parent.card["columns"] if parent else ()), *log.columns])),
+        fields=_field_shares(plan, tally, trial),
+        skipped=dict(tally.skipped),
+        options=_options(plan),
+        solver=estimate.solver,
+        converged=estimate.converged,
+        found_signal=parent.card["found_signal"] if parent else plan.found_signal,
+        curve=estimate.curve,
+        streamed=plan.streamed,
+        figures=trial.figures if trial else None,
+        held_out=plan.holdout.description if trial else "none",
+        notes=_notes(plan, estimate),
+        parent=parent.version if parent else None,
+        lineage=[*(parent.card["lineage"] if parent else ()), run][-RUNS_KEPT:],
+    )
+
+
+def _field_shares(plan: Plan, tally: Tally, trial: Trial | None) -> dict[str, FieldShares]:
+    unseen = trial.unseen if trial else {}
+    return {
+        field.name: FieldShares(missing=int(missing) / tally.rows, unseen=unseen.get(field.name, 0))
+        for field, missing in zip(plan.recipe.fields, tally.missing, strict=True)
+    }
+
+
+def _options(plan: Plan) -> dict[str, object]:
+    options, settings = plan.options, plan.options.settings
+    return {
+        "search": plan.found_signal is not None,
+        "plain": plan.recipe.plain,
+        "impressions": plan.outcome.impressions,
+        "weight": plan.outcome.weight,
+        "half_life": options.half_life if options.resume and options.half_life < math.inf else None,
+        **{name: getattr(options, name) for name in ("negative_rate", "l2", "l1", "max_features")},
+        **{name: value for name, value in vars(settings).items() if name != "tolerance"},
+    }
+
+
+def _notes(plan: Plan, estimate: Estimate) -> list[str]:
+    notes = []
+    if plan.found_signal is False:
+        notes.append("The search found nothing that predicts clicks: the model is the base rate.")
+    if not estimate.converged:
+        notes.append(
+            f"The solver {estimate.solver} stopped before it converged: raise --iterations, or "
+            "leave the solver's options out."
+        )
+    if plan.streamed and plan.clumped:
+        notes.append("The log is sorted by a column, so its rows were shuffled for the stream.")
+    return notes

@@ -1,0 +1,72 @@
+"""Fitted weights with their names: what a scorer and a ledger are made from."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+
+from clickrank.compiled import Array
+from clickrank.features.encoder import Encoder
+from clickrank.model.model import Scorer
+from clickrank.model.scoring import weight_table
+from clickrank.training.names import arrow
+from clickrank.training.options import Options
+from clickrank.training.vocabulary import Features, unseen_weights
+
+LEAST_PRECISION = 0.25
+
+
+@dataclass(frozen=True)
+class Estimate:
+    features: Features
+    weights: Array
+    """The intercept is that of the log as given, even if it kept only some non-clicks."""
+    information: Array
+    solver: str
+    converged: bool
+    curve: list[tuple[float, float]]
+    more_columns: dict[str, Array] = field(default_factory=dict)
+    """For the ledger."""
+
+    def scorer(self, encoder: Encoder, options: Options) -> Scorer:
+        """Under L1, a weight of zero is left out: such a value scores as an unseen one, zero."""
+        unseen = unseen_weights(encoder)
+        kept: Array | slice = slice(unseen.stop, None)
+        if options.l1 and not self.weights[unseen].any():
+            kept = unseen.stop + np.flatnonzero(self.weights[kept])
+        penalties = np.array([term.penalty for term in encoder.recipe.terms], np.float32)
+        precision = penalties[self.features.terms[kept]] + self._evidence(kept)
+        deviations = 1 / np.sqrt(np.maximum(precision, LEAST_PRECISION))
+        return Scorer(
+            recipe=encoder.recipe,
+            intercept=float(self.weights[0]) + options.intercept_shift,
+            slopes=self.weights[1 : unseen.start].astype(float),
+            unseen=self.weights[unseen].astype(float),
+            table=weight_table(self.features.keys[kept], self.weights[kept], deviations),
+        )
+
+    def ledger(self, encoder: Encoder, options: Options) -> pa.Table:
+        """Zeros from L1 stay only where they are read again: in a plain model, and by FTRL."""
+        weights = self.weights.astype(float if encoder.recipe.plain else np.float32)
+        weights[0] += options.intercept_shift
+        numbers = {
+            "key": self.features.keys,
+            "term": self.features.terms,
+            "weight": weights,
+            "count": self.features.counts,
+            "information": self.information.astype(np.float32, copy=False),
+        } | self.more_columns
+        columns = {name: arrow(array) for name, array in numbers.items()}
+        columns["value"] = self.features.names
+        table = pa.Table.from_arrays(list(columns.values()), list(columns))
+        if not options.l1 or self.more_columns or self.weights[unseen_weights(encoder)].any():
+            return table
+        return table.take(arrow(np.flatnonzero((weights != 0) | (self.features.keys == 0))))
+
+    def _evidence(self, kept: Array | slice) -> Array:
+        """FTRL's squared gradients hardly grow for a value with no clicks; its count does."""
+        if "z" not in self.more_columns:
+            return self.information[kept]
+        per_row = np.float32(self.information[0] / max(self.features.counts[0], 1))
+        expected = per_row * np.exp(np.minimum(self.weights[kept], 0, dtype=np.float32))
+        return np.maximum(self.information[kept], self.features.counts[kept] * expected)

@@ -1,0 +1,156 @@
+"""Fitting by a solver that goes over all the rows until the objective is least."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from clickrank.compiled import Array
+from clickrank.features.encoder import Encoder
+from clickrank.solvers import Fit, solve
+from clickrank.solvers.chunks import Chunk
+from clickrank.solvers.likelihood import Likelihood, LocalRows
+from clickrank.solvers.objective import Objective
+from clickrank.training import plain
+from clickrank.training.estimate import Estimate
+from clickrank.training.learner import LocalLearner
+from clickrank.training.parent import Parent
+from clickrank.training.plan import Plan
+from clickrank.training.progress import Progress
+from clickrank.training.shelf import Shelf
+from clickrank.training.vocabulary import Eviction, Features, unseen_weights
+
+TRIAL_TOLERANCE = 3e-3
+"""Enough for the held-out figures, whose own noise is far larger."""
+CURVE_POINTS = 200
+
+
+@dataclass(frozen=True)
+class Belief:
+    """A resumed fit's prior: the weights that the parent had, and the evidence behind them."""
+
+    weights: Array
+    information: Array
+
+
+class ExactFit:
+    """Fits a likelihood, wherever its rows are. A later fit starts from the one before."""
+
+    def __init__(self, plan: Plan, progress: Progress) -> None:
+        self._plan, self._progress, self._encoder = plan, progress, Encoder(plan.recipe)
+        self._last: tuple[Array, Array] | None = None
+        """The last fit's parameters: the weights' own, and the shared ones."""
+
+    def estimate(
+        self, rows: Likelihood, features: Features, final: bool, belief: Belief | None = None
+    ) -> Estimate:
+        objective, serving_basis = self._objective(rows, features, belief)
+        fit = self._solve(objective, features, final)
+        weights = fit.parameters if serving_basis is None else serving_basis @ fit.parameters
+        information = rows.hessian_diagonal(objective.weights(fit.parameters))
+        if belief:
+            information = information + belief.information
+        is_plain = self._plan.recipe.plain
+        more = plain.ledger_columns(objective, fit.parameters) if is_plain and final else {}
+        steps = fit.iterations[:: -max(len(fit.iterations) // CURVE_POINTS, 1)][::-1]
+        curve = [(float(step.number), float(step.loss)) for step in steps]
+        return Estimate(features, weights, information, fit.solver, fit.converged, curve, more)
+
+    def forget(self, eviction: Eviction) -> None:
+        if self._last:
+            own, shared = self._last
+            self._last = own[eviction.kept[eviction.kept < len(own)]], shared
+
+    def _objective(
+        self, rows: Likelihood, features: Features, belief: Belief | None
+    ) -> tuple[Objective, Any]:
+        """The objective, and the basis that turns its parameters into published weights."""
+        recipe, center = self._plan.recipe, None
+        l2 = np.array([*(term.penalty for term in recipe.terms), 0])[features.terms]
+        if belief:
+            basis, serving_basis, l2, center = None, None, l2 + belief.information, belief.weights
+        elif recipe.plain or not l2[1:].all():
+            free = plain.free_weights(self._encoder, features, self._plan.options.l1)
+            basis = serving_basis = plain.selection(free, len(features))
+            l2 = l2[free]
+        elif not any(t.frequency_penalty or t.smooth_penalty for t in recipe.terms):
+            basis = serving_basis = None
+        else:
+            from clickrank.training.priors import priors
+
+            terms = features.terms.copy()
+            terms[: unseen_weights(self._encoder).start] = -1
+            shared = priors(recipe, terms, features.keys, features.counts.astype(np.float32))
+            basis, serving_basis = shared.basis, shared.serving_basis
+            l2 = np.concatenate([l2, shared.l2[len(l2) :]])
+        l1 = np.full(len(l2), self._plan.options.l1)
+        l1[0] = 0
+        return Objective(rows, l2, l1, basis, center), serving_basis
+
+    def _solve(self, objective: Objective, features: Features, final: bool) -> Fit:
+        settings = self._plan.options.settings
+        is_literal = settings.iterations or settings.learning_rate or settings.init is not None
+        starts_anew = is_literal or self._plan.recipe.plain or objective.size < len(features)
+        fit = solve(
+            objective,
+            settings if final else replace(settings, tolerance=TRIAL_TOLERANCE),
+            start=None if starts_anew else self._start(objective, len(features)),
+            name_of=lambda parameter: self._name(objective, features, parameter),
+            on_iteration=self._progress.iterated,
+        )
+        self._last = fit.parameters[: len(features)], fit.parameters[len(features) :]
+        return fit
+
+    def _start(self, objective: Objective, weights: int) -> Array | None:
+        if not self._last:
+            return None
+        (own, shared), start = self._last, objective.base_rate_parameters()
+        start[: len(own)] = own
+        if len(shared) == objective.size - weights:
+            start[weights:] = shared
+        return start
+
+    def _name(self, objective: Objective, features: Features, parameter: int) -> str:
+        weight = parameter
+        if objective.basis is not None:
+            weight = int(objective.basis[:, [parameter]].toarray().argmax())
+        if not weight:
+            return "the intercept"
+        recipe, value = self._plan.recipe, features.names[weight].as_py()
+        term = recipe.term_label(recipe.terms[features.terms[weight]])
+        return term if value is None else f"{term}={value}"
+
+
+class ExactLearner(LocalLearner):
+    def __init__(self, plan: Plan, parent: Parent | None, progress: Progress) -> None:
+        super().__init__(plan, parent, progress)
+        self.shelf = Shelf(on_disk=not plan.fits_in_memory)
+        self._fit = ExactFit(plan, progress)
+        self._inherited_belief = Belief(parent.weights, parent.information) if parent else None
+
+    def take(self, chunk: Chunk, new_terms: Array) -> None:
+        self.shelf.put(chunk)
+
+    def forget(self, eviction: Eviction) -> None:
+        self.shelf.move(eviction.moved)
+        self._fit.forget(eviction)
+        if belief := self._inherited_belief:
+            kept = eviction.kept[eviction.kept < len(belief.weights)]
+            self._inherited_belief = Belief(belief.weights[kept], belief.information[kept])
+
+    def fit(self, final: bool) -> Estimate:
+        features = self.vocabulary.features()
+        rows = LocalRows(self.shelf.chunks(), len(features))
+        return self._fit.estimate(rows, features, final, self._belief(features))
+
+    def close(self) -> None:
+        self.shelf.close()
+
+    def _belief(self, features: Features) -> Belief | None:
+        """A key that the parent never saw starts from its term's weight for unseen values."""
+        if not (belief := self._inherited_belief):
+            return None
+        new_terms = features.terms[len(belief.weights) :]
+        unseen = belief.weights[unseen_weights(self.encoder)]
+        weights = np.concatenate([belief.weights, unseen[new_terms]])
+        return Belief(weights, np.concatenate([belief.information, np.zeros(len(new_terms))]))

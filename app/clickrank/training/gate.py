@@ -1,0 +1,138 @@
+"""Whether a new model is too much worse than the live one to replace it."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from clickrank.compiled import Array
+from clickrank.errors import LogError
+from clickrank.evaluation.figures import paired_difference
+from clickrank.logs import Batch, Log
+from clickrank.model.batches import wanted
+from clickrank.model.lineage import has_learnt, recognised, signatures
+from clickrank.model.model import Model
+from clickrank.training.inference import EMPTY
+from clickrank.training.plan import Plan
+from clickrank.training.tally import Tally
+from clickrank.training.trial import Trial
+
+SIGNIFICANT = 2.33
+"""Standard errors: one equally good model in a hundred falls this far short."""
+NEGLIGIBLE = 0.001
+"""A share of the log loss that nobody would act on, however many rows make it significant."""
+FEWEST_FRESH_ROWS = 50
+SKILL_LOST = 1 / 3
+"""Traffic drifts. Beside a fair comparison, only a fall this large in the figures is a fault."""
+EMPTIED = 0.5
+"""A rise this large in a field's share of missing values."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    passed: bool
+    reason: str
+
+
+@dataclass(frozen=True)
+class _Comparison:
+    rows: int
+    excess: float
+    """The new model's log loss minus the live one's."""
+    error: float
+
+
+def judge(live: Model, log: Log, plan: Plan, tally: Tally, trial: Trial | None) -> Verdict:
+    """A broken log misleads a comparison on its own rows, so the records are checked too."""
+    if field := _emptied_field(live, plan, tally):
+        return Verdict(
+            False, f"{field} is mostly empty here, and was not in the live version's log"
+        )
+    if plan.found_signal is False and live.card["found_signal"]:
+        return Verdict(False, "nothing here predicts clicks, and in the live version's log it did")
+    if trial is None:
+        return Verdict(not live.card["figures"], "too few rows were held out to compare the two")
+    fair = _compare(live, log, plan, trial)
+    on_record = _by_record(live.card["figures"], trial.figures, SKILL_LOST if fair else 0)
+    if fair is None or not on_record.passed:
+        return on_record
+    worse = fair.excess > max(SIGNIFICANT * fair.error, NEGLIGIBLE * trial.figures["log_loss"])
+    return Verdict(
+        not worse,
+        f"on {fair.rows:,} rows that neither has learnt, its log loss is {abs(fair.excess):.5f} "
+        f"{'above' if fair.excess > 0 else 'below'} the live version's "
+        f"(standard error {fair.error:.5f})",
+    )
+
+
+def _emptied_field(live: Model, plan: Plan, tally: Tally) -> str | None:
+    fields = (field.name for field in plan.recipe.fields)
+    missing = dict(zip(fields, tally.missing / tally.rows, strict=True))
+    missing |= {name: 1.0 for name, reason in plan.recipe.ignored.items() if reason == EMPTY}
+    for name, share in missing.items():
+        field = live.recipe.field(name)
+        if field and share - live.card["fields"][field.name]["missing"] >= EMPTIED:
+            return name
+    return None
+
+
+def _by_record(live: dict[str, Any] | None, new: dict[str, Any], tolerated: float) -> Verdict:
+    """Normalized entropy is the log loss over the base rate's, so it compares across logs."""
+    key = "normalized_entropy"
+    if not live or live[key] is None or new[key] is None:
+        return Verdict(True, "there are no held-out figures to compare")
+    error = math.hypot(live[f"{key}_se"] or 0, new[f"{key}_se"] or 0)
+    margin = max(SIGNIFICANT * error, tolerated * (1 - live[key]), NEGLIGIBLE)
+    return Verdict(
+        new[key] - live[key] <= margin,
+        f"its normalized entropy on held-out rows is {new[key]:.4f}, and the live version "
+        f"recorded {live[key]:.4f} (standard error {error:.4f})",
+    )
+
+
+def _compare(live: Model, log: Log, plan: Plan, trial: Trial) -> _Comparison | None:
+    """On the held-out rows that the live version can read and has not learnt."""
+    if plan.options.resume:
+        theirs = np.concatenate([_scored(live, batch, trial)[1] for batch in trial.batches])
+        fresh = np.ones(len(theirs), bool)
+    else:
+        try:
+            theirs, fresh = _score_afresh(live, log, plan, trial)
+        except LogError:
+            return None
+    if np.count_nonzero(fresh) < FEWEST_FRESH_ROWS:
+        return None
+    rows = (trial.probabilities, theirs, trial.clicks, trial.trials)
+    excess, error = paired_difference(*(each[fresh] for each in rows), plan.options.negative_rate)
+    return _Comparison(int(fresh.sum()), excess, error)
+
+
+def _score_afresh(live: Model, log: Log, plan: Plan, trial: Trial) -> tuple[Array, Array]:
+    """The live recipe may read other columns, or read them otherwise: so the log is read again."""
+    batches = log.read(wanted(live.recipe, plan.outcome), lambda b: _scored(live, b, trial))
+    held, scores, matches, learnt_places = map(np.concatenate, zip(*batches, strict=True))
+    theirs, fresh = np.zeros(len(trial.places)), np.zeros(len(trial.places), bool)
+    theirs[held], fresh[held] = scores, True
+    if has_learnt(live, log.inputs(), matches):
+        fresh &= _is_apart(trial.places, learnt_places)
+    return theirs, fresh
+
+
+def _scored(live: Model, batch: Batch, trial: Trial) -> tuple[Array, Array, Array, Array]:
+    """Which held-out rows are here and their scores; the learnt signatures and their places."""
+    cells = live.encoder.cells(batch.columns, len(batch))
+    numbers = np.minimum(np.searchsorted(trial.places, batch.place), len(trial.places) - 1)
+    held = np.flatnonzero(trial.places[numbers] == batch.place)
+    scores = live.probabilities(cells._replace(values=cells.values.take(held, axis=1)))
+    rows, signed = signatures(live.encoder, cells, batch.clicks, batch.trials)
+    matches = recognised(live, signed)
+    return numbers[held], scores, matches, batch.place[rows[np.isin(signed, matches)]]
+
+
+def _is_apart(places: Array, learnt: Array) -> Array:
+    """Whether rows lie clear of the stretch of the log in which learnt rows were recognised."""
+    if len(learnt) < 2:
+        return np.zeros(len(places), bool)
+    margin = 20 * np.ptp(learnt) / len(learnt)
+    return (places < learnt.min() - margin) | (places > learnt.max() + margin)

@@ -1,0 +1,102 @@
+"""The rows that a model is judged on before it learns them, and the order of a log's rows."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from clickrank.columns import Kind
+from clickrank.compiled import Array
+from clickrank.features.encoder import Encoder
+from clickrank.features.recipe import Recipe
+from clickrank.logs import Batch
+
+MOST_ROWS = 200_000
+FEWEST_ROWS = 50
+"""A log needs this many to spare any."""
+SMALL_LOG = 5_000
+GOLDEN_RATIO = (5**0.5 - 1) / 2
+
+
+@dataclass(frozen=True)
+class Order:
+    by_time: bool
+    clumped: bool
+    """Sorted by the label or a field, so that a stream would forget what came first."""
+
+    @classmethod
+    def of(cls, sample: Batch, recipe: Recipe) -> "Order":
+        times = times_of(sample, recipe)
+        by_time = times is not None and times[0] < times[-1] and bool((np.diff(times) >= 0).all())
+        encoder = Encoder(recipe)
+        codes = encoder.codes(encoder.cells(sample.columns, len(sample)))
+        kinds = [factor.field.kind for factor in encoder.factors]
+        columns = [row for row, kind in zip(codes, kinds, strict=True) if kind is not Kind.TIME]
+        by_field = any(_stickiness(column) > (0.995 if by_time else 0.8) for column in columns)
+        return cls(by_time, by_field or _stickiness(sample.clicks > 0) > 0.8)
+
+
+@dataclass(frozen=True)
+class Holdout:
+    """The rows of highest rank. Time ranks them; their place in the log, or chance, breaks ties."""
+
+    description: str
+    cutoff: float
+    time: str | None = None
+    seed: int | None = None
+    """None takes the last rows, rather than scattered ones."""
+    places: Array | None = None
+    """Of every row, if known: a row's number is the same in every format, and its place is not."""
+
+    def mask(self, batch: Batch) -> Array:
+        return self.ranks(batch) >= self.cutoff
+
+    def ranks(self, batch: Batch) -> Array:
+        ties = batch.place
+        if self.places is not None:
+            ties = np.searchsorted(self.places, ties) / len(self.places)
+        if self.seed is not None:
+            ties = _scattered(ties, self.seed)
+        return ties + np.floor(np.nan_to_num(batch.columns[self.time])) if self.time else ties
+
+
+NO_HOLDOUT = Holdout("none", cutoff=np.inf)
+
+
+def choose_holdout(
+    sample: Batch, recipe: Recipe, rows: int, order: Order, in_order: bool, seed: int
+) -> Holdout:
+    """Later rows, where there is a time. `in_order` is for a stream that must keep its order."""
+    share = min(0.2 if rows < SMALL_LOG else 0.1, MOST_ROWS / rows)
+    places = sample.place if len(sample) == rows else None
+    times = times_of(sample, recipe)
+    if order.by_time and not order.clumped:
+        holdout = Holdout("the latest rows", 1 - share, places=places)
+    elif times is not None and np.ptp(np.nan_to_num(times)) >= 1:
+        holdout = Holdout("the latest rows", 0, recipe.time, None if in_order else seed, places)
+        holdout = replace(holdout, cutoff=float(np.quantile(holdout.ranks(sample), 1 - share)))
+    elif in_order:
+        holdout = Holdout("the last rows", 1 - share, places=places)
+    else:
+        holdout = Holdout("rows picked at random", 1 - share, seed=seed, places=places)
+    kept = ~holdout.mask(sample)
+    both_outcomes = 0 < sample.clicks[kept].sum() < sample.trials[kept].sum()
+    return holdout if rows >= FEWEST_ROWS and both_outcomes else NO_HOLDOUT
+
+
+def times_of(batch: Batch, recipe: Recipe) -> Array | None:
+    return batch.columns[recipe.time] if recipe.time else None
+
+
+def _stickiness(values: Array) -> float:
+    """0 where a row repeats the one before only by chance; 1 where it always does."""
+    shares = np.unique(values, return_counts=True)[1] / len(values)
+    chance, repeats = shares @ shares, np.count_nonzero(values[1:] == values[:-1]) / len(values)
+    return float((repeats - chance) / (1 - chance)) if (1 - chance) * len(values) > 10 else 0.0
+
+
+def _scattered(places: Array, seed: int) -> Array:
+    """A number in [0, 1) that looks random, and depends only on the place and the seed."""
+    bits = places.view(np.uint64) + np.uint64(int((seed + 1) * GOLDEN_RATIO % 1 * 2**63))
+    for _ in range(3):
+        bits = (bits ^ bits >> np.uint64(32)) * np.uint64(0x9E3779B97F4A7C15)
+    return (bits >> np.uint64(11)) / 2.0**53

@@ -1,0 +1,105 @@
+"""What a user may ask of the trainer."""
+
+import math
+from dataclasses import dataclass
+
+from clickrank.errors import OptionError
+from clickrank.features.recipe import Recipe
+from clickrank.machine import memory
+from clickrank.solvers import Settings
+from clickrank.solvers.settings import STOCHASTIC
+
+DEFAULT_MEMORY = 2e9
+FEWEST_FEATURES = 10
+
+
+@dataclass(frozen=True)
+class Declared:
+    """What the user says of the columns. The rest is inferred."""
+
+    label: str | None = None
+    ad_id: str | None = None
+    time: str | None = None
+    position: str | None = None
+    time_zone: str | None = None
+    categorical: tuple[str, ...] = ()
+    numeric: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+    crosses: tuple[str, ...] = ()
+    """Each like `site:ad_id`."""
+
+
+@dataclass(frozen=True)
+class Options:
+    declared: Declared = Declared()
+    recipe: Recipe | None = None
+    search: bool = True
+    plain: bool = False
+    impressions: str | None = None
+    weight: str | None = None
+    negative_rate: float = 1.0
+    settings: Settings = Settings()  # noqa: RUF009
+    l2: float | None = None
+    l1: float = 0.0
+    max_features: int | None = None
+    memory: float | None = None
+    """Bytes to plan for."""
+    resume: bool = False
+    half_life: float = 7.0
+    """Days of log time in which old evidence loses half its weight; 0 for never."""
+    gate: bool = False
+    """Compare the new model with the live one."""
+    cluster: str | None = None
+
+    @property
+    def memory_budget(self) -> float:
+        return self.memory or min(DEFAULT_MEMORY, memory() / 2)
+
+    @property
+    def intercept_shift(self) -> float:
+        """From the log-odds of a log that kept only some non-clicks to those of the full log."""
+        return math.log(self.negative_rate)
+
+    def check(self) -> None:
+        """Refuse what makes no sense, before any file is read."""
+        self.settings.check(l1=bool(self.l1))
+        for option, value in (("--l2", self.l2), ("--l1", self.l1)):
+            if value is not None and not 0 <= value < math.inf:
+                raise OptionError(f"{option} is {value}: give a number from 0.")
+        if not 0 < self.negative_rate <= 1:
+            raise OptionError(
+                f"--negative-rate is {self.negative_rate}: give the share of non-clicks that the "
+                "log kept, above 0 and at most 1."
+            )
+        if not self.half_life >= 0:
+            raise OptionError(f"--half-life is {self.half_life}: give days, or 0 for no fading.")
+        if self.memory is not None and not 0 < self.memory < math.inf:
+            raise OptionError("--memory must be a number of gigabytes above 0.")
+        if self.max_features is not None and self.max_features < FEWEST_FEATURES:
+            raise OptionError(f"--max-features is {self.max_features}: give 10 or more.")
+        self._check_conflicts()
+
+    def _check_conflicts(self) -> None:
+        if self.resume and (self.recipe or self.plain or self.cluster or self._declares):
+            raise OptionError(
+                "--resume keeps the live version's recipe, on one machine: leave out --recipe, "
+                "--plain, --cluster and the options that declare columns, or train afresh."
+            )
+        if self.recipe and (self._declares or (self.plain and not self.recipe.plain)):
+            raise OptionError(
+                "--recipe settles the columns and terms: edit that file, and leave out --plain "
+                "and the options that declare columns."
+            )
+        if self.cluster and self.settings.solver in STOCHASTIC:
+            raise OptionError(
+                f"The solver {self.settings.solver} learns row after row, so it cannot be "
+                "distributed: leave out --cluster, or use --solver auto or lbfgs."
+            )
+        if self.plain and self.max_features:
+            raise OptionError("--plain keeps every level of a category: leave out --max-features.")
+
+    @property
+    def _declares(self) -> bool:
+        """Whether more is declared than the roles, which may be repeated beside a recipe."""
+        declared = self.declared
+        return any((declared.categorical, declared.numeric, declared.ignore, declared.crosses))

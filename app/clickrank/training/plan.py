@@ -1,0 +1,183 @@
+"""Everything that is decided from a sample, before the whole log is read."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from clickrank.columns import canonical
+from clickrank.errors import LogError, OptionError
+from clickrank.features.encoder import Encoder
+from clickrank.features.recipe import Recipe, Term, checked_recipe
+from clickrank.logs import Batch, Log, Outcome, Wanted, find_label
+from clickrank.model.batches import wanted
+from clickrank.training.holdout import Holdout, Order, choose_holdout, times_of
+from clickrank.training.inference import Inference, with_codes_as_categories
+from clickrank.training.options import Options
+from clickrank.training.progress import Progress
+from clickrank.training.roles import assign_roles, column, guessed_numbers
+
+ROWS_TO_INFER_FROM = 100_000
+ROWS_SHARE_OF_MEMORY = 0.4
+BYTES_PER_KEY, BYTES_PER_ROW, BYTES_PER_FEATURE = 4, 32, 500
+UNLIMITED = 2**31
+
+
+@dataclass(frozen=True)
+class Plan:
+    options: Options
+    recipe: Recipe
+    outcome: Outcome
+    guessed_numbers: frozenset[str]
+    holdout: Holdout
+    rows: int
+    """An estimate."""
+    last_time: float | None
+    """An estimate."""
+    fits_in_memory: bool
+    clumped: bool
+    found_signal: bool | None
+    """None without a search."""
+
+    @property
+    def wanted(self) -> Wanted:
+        return replace(wanted(self.recipe, self.outcome), tentative=self.guessed_numbers)
+
+    @property
+    def feature_limit(self) -> int:
+        affordable = max(int(self.options.memory_budget / BYTES_PER_FEATURE), 1000)
+        return UNLIMITED if self.recipe.plain else self.options.max_features or affordable
+
+    @property
+    def streamed(self) -> bool:
+        """One pass of FTRL, rather than a solver that goes over the rows many times."""
+        settings = self.options.settings
+        if Encoder(self.recipe).linear or settings.iterations or self.options.cluster:
+            return False
+        return settings.solver == "ftrl" or (settings.solver == "auto" and not self.fits_in_memory)
+
+
+def make_plan(log: Log, options: Options, progress: Progress) -> Plan:
+    searching = options.search and not (options.plain or options.recipe)
+    if searching:
+        from clickrank.training.search import SAMPLE_ROWS
+    size = max(SAMPLE_ROWS, ROWS_TO_INFER_FROM) if searching else ROWS_TO_INFER_FROM
+    is_whole = log.estimated_rows <= size
+    outcome = _outcome(log, options)
+    recipe, sample, declared = _first_recipe(log, outcome, options, size)
+    order = Order.of(sample, recipe)
+    if not is_whole and (order.clumped or not has_both_outcomes(sample)):
+        progress.say("The log is sorted or its clicks are rare, so it is read once for a sample.")
+        recipe, sample, declared = _first_recipe(log, outcome, options, size, thorough=True)
+    if is_whole:
+        check_outcomes(log, outcome, len(sample), sample.clicks.sum(), sample.trials.sum())
+    rows = len(sample) if is_whole else max(log.estimated_rows, len(sample) + 1)
+    in_order = options.settings.solver == "ftrl" and not (order.clumped or recipe.plain)
+    holdout = choose_holdout(sample, recipe, rows, order, in_order, options.settings.seed)
+    found_signal = None
+    if searching:
+        learnt = sample.take(~holdout.mask(sample))
+        recipe, found_signal = _search(recipe, learnt, rows, options, progress)
+        recipe = with_codes_as_categories(recipe, declared)
+    return Plan(
+        options=options,
+        recipe=_with_given_penalties(recipe, options),
+        outcome=outcome,
+        guessed_numbers=guessed_numbers(log, options),
+        holdout=holdout,
+        rows=rows,
+        last_time=_last_time(sample, recipe),
+        fits_in_memory=_bytes_of(recipe, rows) <= ROWS_SHARE_OF_MEMORY * options.memory_budget,
+        clumped=order.clumped,
+        found_signal=found_signal,
+    )
+
+
+def has_both_outcomes(batch: Batch) -> bool:
+    return bool(0 < batch.clicks.sum() < batch.trials.sum())
+
+
+def check_outcomes(log: Log, outcome: Outcome, rows: int, clicks: float, trials: float) -> None:
+    if rows and 0 < clicks < trials:
+        return
+    if not rows or not trials:
+        raise LogError(f"{log.name}: there are no rows to learn from. Give a log with impressions.")
+    found = "only clicks" if clicks else "no clicks"
+    raise LogError(
+        f"{log.name}: {outcome.label} has one class, {found}, in all {rows:,} rows. "
+        "Give a log with both clicks and non-clicks, or name another --label."
+    )
+
+
+def _outcome(log: Log, options: Options) -> Outcome:
+    label = options.declared.label
+    if options.recipe and not label and log.find(options.recipe.label):
+        label = options.recipe.label
+    outcome = Outcome(
+        label=find_label(log, label),
+        impressions=options.impressions and column(log, options.impressions, "--impressions"),
+        weight=options.weight and column(log, options.weight, "--weight"),
+    )
+    if len(set(outcome.columns)) < len(outcome.columns):
+        raise OptionError("the label, --impressions and --weight must be different columns.")
+    return outcome
+
+
+def _first_recipe(
+    log: Log, outcome: Outcome, options: Options, rows: int, thorough: bool = False
+) -> tuple[Recipe, Batch, frozenset[str]]:
+    """The given or inferred recipe, a sample of its fields, and the columns that were declared."""
+    if options.recipe:
+        _check_roles(options.recipe, options)
+        return (
+            options.recipe,
+            log.sample(wanted(options.recipe, outcome), rows, thorough),
+            frozenset(),
+        )
+    roles = assign_roles(log, outcome, options.declared, options.plain)
+    zone = options.declared.time_zone or "UTC"
+    checked_recipe({"label": "", "fields": (), "terms": (), "time_zone": zone}, "--time-zone")
+    asked = Wanted(roles.kinds, outcome, time_zone=zone, tentative=guessed_numbers(log, options))
+    sample = log.sample(asked, rows, thorough)
+    if not len(sample):
+        check_outcomes(log, outcome, 0, 0, 0)
+    recipe = Inference(log, roles, sample, options).recipe(outcome.label, zone)
+    return recipe, sample, roles.declared
+
+
+def _check_roles(recipe: Recipe, options: Options) -> None:
+    for role in ("ad_id", "time", "position", "time_zone"):
+        given, settled = getattr(options.declared, role), getattr(recipe, role)
+        if given and canonical(given) != canonical(settled or ""):
+            raise OptionError(
+                f"--{role.replace('_', '-')} is {given}, but the recipe has {settled or 'none'}: "
+                "leave the option out, or edit the recipe."
+            )
+
+
+def _search(
+    recipe: Recipe, sample: Batch, rows: int, options: Options, progress: Progress
+) -> tuple[Recipe, bool]:
+    from clickrank.training.search import SearchSample, search
+
+    columns = {field.name: sample.columns[field.name] for field in recipe.fields}
+    searched = SearchSample(columns, sample.clicks, sample.trials, times_of(sample, recipe), rows)
+    found = search(recipe, searched, options.settings.seed, progress.say)
+    return found.recipe, found.found_signal
+
+
+def _with_given_penalties(recipe: Recipe, options: Options) -> Recipe:
+    """`--l2` and `--l1` state the whole objective, so shared priors go."""
+    if options.l2 is None and not options.l1:
+        return recipe
+    penalties = (term.penalty if options.l2 is None else options.l2 for term in recipe.terms)
+    pairs = zip(recipe.terms, penalties, strict=True)
+    return recipe.replace(terms=[Term(factors=term.factors, penalty=l2) for term, l2 in pairs])
+
+
+def _last_time(sample: Batch, recipe: Recipe) -> float | None:
+    times = times_of(sample, recipe)
+    return None if times is None or np.isnan(times).all() else float(np.nanmax(times))
+
+
+def _bytes_of(recipe: Recipe, rows: int) -> int:
+    return rows * (BYTES_PER_KEY * len(recipe.terms) + BYTES_PER_ROW)

@@ -1,0 +1,116 @@
+"""From a log to a model: plan, learn all but the held-out rows, judge, then learn those too."""
+
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from clickrank.errors import FitError, NotANumberError
+from clickrank.features.encoder import Encoder
+from clickrank.logs import Batch, Log
+from clickrank.model.files import write_model
+from clickrank.model.ledger import write_ledger
+from clickrank.model.lineage import extend_sketch
+from clickrank.model.manifest import new_version
+from clickrank.model.model import Model
+from clickrank.training.card import make_card
+from clickrank.training.cluster import check_installed, cluster_learner
+from clickrank.training.exact import ExactLearner
+from clickrank.training.gate import Verdict, judge
+from clickrank.training.learner import Learner
+from clickrank.training.options import Options
+from clickrank.training.parent import Parent, inherited_options, refuse_learnt_rows, remarks
+from clickrank.training.plan import Plan, check_outcomes, make_plan
+from clickrank.training.progress import Progress
+from clickrank.training.roles import guessed_numbers
+from clickrank.training.streaming import StreamingLearner
+from clickrank.training.trial import Trial
+
+SILENT = Progress()
+
+
+@dataclass(frozen=True)
+class Live:
+    """The version to beat and, if its ledger is given, to resume from."""
+
+    model: Model
+    ledger: pa.Table | None = None
+
+
+@dataclass(frozen=True)
+class Trained:
+    model: Model
+    ledger: pa.Table
+    verdict: Verdict | None
+    """None without the gate, or a live version to beat."""
+
+    def write(self, folder: Path) -> None:
+        write_ledger(folder, self.ledger)
+        write_model(folder, self.model)
+
+
+def train(
+    log: Log, options: Options, live: Live | None = None, progress: Progress = SILENT
+) -> Trained:
+    options.check()
+    if options.cluster:
+        check_installed()
+    if options.resume:
+        assert live and live.ledger is not None, "resuming needs the live version's ledger"
+        refuse_learnt_rows(live.model, log)
+        options = inherited_options(live.model, options)
+    while True:
+        try:
+            return _train(log, options, live, progress)
+        except NotANumberError as error:
+            name, declared = log.find(error.column), options.declared
+            if name is None or name not in guessed_numbers(log, options):
+                raise
+            progress.say(f"{name} holds text among its numbers. Starting again, with it as ids.")
+            declared = replace(declared, categorical=(*declared.categorical, name))
+            options = replace(options, declared=declared)
+
+
+def _train(log: Log, options: Options, live: Live | None, progress: Progress) -> Trained:
+    plan = make_plan(log, options, progress)
+    progress.decided(plan.recipe)
+    parent = Parent.of(live.model, live.ledger, plan) if live and options.resume else None
+    with closing(_learner(plan, parent, progress)) as learner:
+        tally, held = learner.read(log)
+        if parent:
+            refuse_learnt_rows(parent.model, log, tally)
+        check_outcomes(log, plan.outcome, tally.rows, tally.clicks, tally.trials)
+        trial = _try_out(learner, held, plan)
+        verdict = judge(live.model, log, plan, tally, trial) if live and options.gate else None
+        for batch in held:
+            learner.add(batch)
+        estimate = learner.fit(final=True)
+    del learner, held  # Their memory is needed for the model.
+    estimate.features.counts[0] += tally.rows
+    encoder, version = Encoder(plan.recipe), new_version()
+    card = make_card(version, log, plan, tally, estimate, trial, parent and parent.model)
+    card["notes"] += remarks(parent.model, log, plan, tally) if parent else []
+    inherited = parent.model.sketch if parent else np.empty(0, np.uint64)
+    scorer = estimate.scorer(encoder, options)
+    model = Model(
+        **vars(scorer), version=version, card=card, sketch=extend_sketch(inherited, tally.sketch)
+    )
+    return Trained(model, estimate.ledger(encoder, options), verdict)
+
+
+def _learner(plan: Plan, parent: Parent | None, progress: Progress) -> Learner:
+    if plan.options.cluster:
+        return cluster_learner(plan, progress)
+    return (StreamingLearner if plan.streamed else ExactLearner)(plan, parent, progress)
+
+
+def _try_out(learner: Learner, held: list[Batch], plan: Plan) -> Trial | None:
+    if not held:
+        return None
+    try:
+        scorer = learner.fit(final=False).scorer(Encoder(plan.recipe), plan.options)
+    except FitError:
+        return None  # Part of the rows may be separable where all of them are not.
+    return Trial.of(scorer, held, plan.options.negative_rate)

@@ -1,0 +1,49 @@
+"""How a model does on the held-out rows, before it learns them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from clickrank.compiled import Array
+from clickrank.evaluation.figures import figures
+from clickrank.logs import Batch
+from clickrank.machine import ordered_map
+from clickrank.model.batches import score
+from clickrank.model.model import Scorer
+
+
+@dataclass(frozen=True)
+class Trial:
+    batches: list[Batch]
+    places: Array
+    probabilities: Array
+    clicks: Array
+    trials: Array
+    figures: dict[str, Any]
+    unseen: dict[str, float]
+    """By field, the share of these rows with a value that the model had not seen."""
+
+    @classmethod
+    def of(cls, scorer: Scorer, batches: list[Batch], negative_rate: float) -> "Trial":
+        def scored(batch: Batch) -> tuple[Array, Array]:
+            misses = np.zeros(len(scorer.unseen), np.int64)
+            return score(scorer, batch, misses), misses
+
+        scores, misses = zip(*ordered_map(scored, batches), strict=True)
+        probabilities = np.concatenate(scores)
+        places, clicks, trials = (
+            np.concatenate([getattr(batch, name) for batch in batches])
+            for name in ("place", "clicks", "trials")
+        )
+        measured = figures(probabilities, clicks, trials, negative_rate)
+        unseen = _by_field(scorer, np.sum(misses, axis=0) / len(places))
+        return cls(batches, places, probabilities, clicks, trials, measured, unseen)
+
+
+def _by_field(scorer: Scorer, by_term: Array) -> dict[str, float]:
+    shares: dict[str, float] = {}
+    for (factor, *crossed), share in zip(scorer.encoder.term_factors, by_term, strict=True):
+        if not crossed:
+            shares[factor.field.name] = max(min(float(share), 1), shares.get(factor.field.name, 0))
+    return shares

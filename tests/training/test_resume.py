@@ -1,0 +1,84 @@
+import polars as pl
+import pytest
+
+from clickrank.model.ledger import read_ledger
+from tests.training.made_up import AD_EFFECTS, made_up
+
+SOLVERS = pytest.mark.parametrize("solver", ["auto", "ftrl"])
+
+
+def state(bench, trained):
+    table = read_ledger(bench.store().folder(trained["version"]))
+    return pl.from_arrow(table).sort("key", "term")
+
+
+@pytest.mark.parametrize("l1", [0, 1])
+@pytest.mark.parametrize("days", [(None, None), (0, 1)])
+def test_ftrl_after_two_runs_equals_ftrl_after_one(bench, days, l1):
+    first, second = (made_up(2000, seed, day) for seed, day in enumerate(days))
+    options = ["--solver", "ftrl", "--l1", l1]
+    parent = bench.train(first, "--no-search", *options)
+    resumed = bench.train(second, "--resume", "--half-life", 0)
+    at_once = bench.train(pl.concat([first, second]), "--recipe", parent["recipe"], *options)
+    assert (resumed["parent"], resumed["rows"]) == (parent["version"], 2000)
+    assert state(bench, resumed).equals(state(bench, at_once))
+
+
+def test_resuming_comes_close_to_a_full_refit(bench):
+    first, second, test = (made_up(6000, day, day) for day in range(3))
+    bench.train(first)
+    resumed, refitted = bench.train(second, "--resume"), bench.train(pl.concat([first, second]))
+    assert bench.log_loss(test, resumed) < 1.005 * bench.log_loss(test, refitted)
+
+
+@SOLVERS
+def test_a_tired_ad_falls_further_when_old_evidence_fades(bench, solver):
+    tired = AD_EFFECTS.copy()
+    tired[11] = -1.5
+    old, new = made_up(20_000, 0, day=0), made_up(2000, 1, day=28, ad_effects=tired)
+    ad = new.filter(ad_id="a11")
+    parent = bench.train(old, "--no-search", "--solver", solver)
+    kept, faded = (bench.train(new, "--resume", "--half-life", days) for days in (0, 7))
+    before, kept, faded = (bench.predict(ad, each).mean() for each in (parent, kept, faded))
+    assert before > kept > faded
+
+
+@SOLVERS
+def test_a_new_ad_gets_into_a_full_model(bench, solver):
+    def users(frame):
+        return frame.with_columns(user=pl.format("u{}", pl.int_range(len(frame)).shuffle(0) % 300))
+
+    bench.train(users(made_up(30_000)), "--no-search", "--solver", solver, "--max-features", 200)
+    new = users(made_up(1000, seed=1)).with_columns(pl.col("ad_id").replace("a3", "newcomer"))
+    values = state(bench, bench.train(new, "--resume")).filter(pl.col("key") != 0)["value"]
+    assert "newcomer" in values
+    assert len(values) <= 200
+
+
+@pytest.mark.parametrize("days", [(None, None, None), (0, 1, 2)])
+def test_rows_that_the_lineage_has_learnt_are_refused_in_any_guise(bench, days):
+    first, second, third = (made_up(2000, seed, day) for seed, day in enumerate(days))
+    bench.train(first, "--no-search")
+    bench.train(second, "--resume", "--promote")
+    for log in (first, bench.write(second, "parquet"), pl.concat([second.tail(300), third])):
+        ended = bench.run(log, "--resume")
+        assert ended.code == 2
+        assert "already learnt" in ended.err
+    assert len(bench.store().versions()) == 2
+
+
+def test_a_gap_and_a_new_column_are_named(bench):
+    bench.train(made_up(day=0), "--no-search")
+    assert bench.train(made_up(seed=1, day=1), "--resume")["notes"] == []
+    ended = bench.run(made_up(seed=2, day=2).with_columns(colour=pl.col("site")), "--resume")
+    assert "a gap of 24" in ended.out
+    assert "lacks the column colour" in ended.out
+
+
+@SOLVERS
+def test_a_negative_rate_is_not_inherited(bench, solver):
+    first, second = made_up(20_000), made_up(5000, seed=1)
+    thinned = first.filter((pl.col("click") == 1) | (pl.int_range(20_000) % 5 == 0))
+    bench.train(thinned, "--no-search", "--solver", solver, "--negative-rate", 0.2)
+    predicted = bench.predict(second, bench.train(second, "--resume"))
+    assert predicted.mean() == pytest.approx(second["click"].mean(), rel=0.05)
