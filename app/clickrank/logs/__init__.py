@@ -1,0 +1,26 @@
+"""From files and frames to columns.
+
+A `File` is bytes; a `Source` parses one into `Rows`; `convert` gives those their meaning as a
+`Batch`; a `Log` does so for several sources, in order, on threads.
+"""
+
+from clickrank.logs.batch import Batch
+from clickrank.logs.log import Log
+from clickrank.logs.opening import log_of_frame, open_log
+from clickrank.logs.options import Outcome, ReadOptions, Wanted
+from clickrank.logs.outcomes import find_label
+from clickrank.logs.profile import Profile
+from clickrank.logs.writer import table_writer
+
+__all__ = [
+    "Batch",
+    "Log",
+    "Outcome",
+    "Profile",
+    "ReadOptions",
+    "Wanted",
+    "find_label",
+    "log_of_frame",
+    "open_log",
+    "table_writer",
+]

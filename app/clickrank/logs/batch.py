@@ -1,0 +1,73 @@
+"""Rows of a log, as the columns that the encoder and the solvers take."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Batch:
+    columns: dict[str, Any]
+    """Categories and bags as Arrow text, plain or dictionary; numbers and times as `Floats`."""
+    clicks: Floats | None
+    trials: Floats | None
+    place: Floats
+    """How far through the log each row is, in [0, 1)."""
+    skipped: Counter[str] = field(default_factory=Counter)
+    raw: pa.Table | None = None
+
+    def __len__(self) -> int:
+        return len(self.place)
+
+    def take(self, rows: NDArray[Any]) -> "Batch":
+        """The rows at these indices, or where this mask is true."""
+        rows = np.flatnonzero(rows) if rows.dtype == bool else rows
+        return Batch(
+            {name: column.take(rows) for name, column in self.columns.items()},
+            None if self.clicks is None else self.clicks[rows],
+            None if self.trials is None else self.trials[rows],
+            self.place[rows],
+            self.skipped,
+            None if self.raw is None else self.raw.take(rows),
+        )
+
+    @staticmethod
+    def concat(batches: Sequence["Batch"]) -> "Batch":
+        """One batch of all these rows. A column that some of them lack is missing there."""
+        examples = {name: column for batch in batches for name, column in batch.columns.items()}
+        columns = {
+            name: _joined([batch._column_like(name, example) for batch in batches])
+            for name, example in examples.items()
+        }
+        raw = [batch.raw for batch in batches if batch.raw is not None]
+        return Batch(
+            columns,
+            _joined([batch.clicks for batch in batches]),
+            _joined([batch.trials for batch in batches]),
+            _joined([batch.place for batch in batches]),
+            sum((batch.skipped for batch in batches), Counter()),
+            pa.concat_tables(raw) if raw else None,
+        )
+
+    def _column_like(self, name: str, example: Any) -> Any:
+        if name in self.columns:
+            return self.columns[name]
+        if isinstance(example, np.ndarray):
+            return np.full(len(self), np.nan)
+        return pa.nulls(len(self), pa.string())
+
+
+def _joined(pieces: list[Any]) -> Any:
+    if pieces[0] is None:
+        return None
+    if isinstance(pieces[0], np.ndarray):
+        return np.concatenate(pieces)
+    return pa.concat_arrays([piece.cast(pa.string()) for piece in pieces])

@@ -1,0 +1,159 @@
+"""From the cells that a source holds to the columns that a caller wants, or to a placed error."""
+
+from collections import Counter
+from collections.abc import Callable
+from difflib import get_close_matches
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from clickrank.columns import Kind, canonical
+from clickrank.errors import LogError, NotANumberError
+from clickrank.logs.batch import Batch, Floats, Mask
+from clickrank.logs.cells import as_bag, as_category, as_text
+from clickrank.logs.habits import Habits
+from clickrank.logs.numbers import Parsed, parse_numbers
+from clickrank.logs.options import Outcome, Wanted
+from clickrank.logs.outcomes import label_values
+from clickrank.logs.source import BAD_ROWS, SKIP_CURE, Request, Rows, Source, Windows
+from clickrank.logs.times import parse_times
+
+
+class Converter:
+    """What is wanted, matched with one source's columns and habits."""
+
+    def __init__(self, source: Source, wanted: Wanted, habits: Habits, skip_bad_rows: bool) -> None:
+        self.wanted, self.habits, self.skip_bad_rows = wanted, habits, skip_bad_rows
+        self.spelled = _match_columns(source, wanted)
+        self.kinds = {name: kind for name, kind in wanted.kinds.items() if name in self.spelled}
+        self.styles = {
+            name: habits.time_style(self.spelled[name], wanted.time_formats.get(name))
+            for name, kind in self.kinds.items()
+            if kind is Kind.TIME
+        }
+
+    def request(self, windows: Windows) -> Request:
+        if self.wanted.keep_raw:
+            return Request(windows, skip_bad_rows=self.skip_bad_rows)
+        columns = list(dict.fromkeys(self.spelled.values()))
+        others = {self.spelled[name] for name, kind in self.kinds.items() if kind != Kind.NUMBER}
+        types = {name: self.habits.quick_type(name) for name in columns if name not in others}
+        numbers = {name: kind for name, kind in types.items() if kind is not None}
+        return Request(windows, columns, numbers, self.skip_bad_rows)
+
+    def batch(self, rows: Rows) -> Batch:
+        return _Conversion(self, rows).batch()
+
+
+class _Conversion:
+    """Of some rows. Faults are gathered, so that the one reported is the first in the file."""
+
+    def __init__(self, converter: Converter, rows: Rows) -> None:
+        self._converter, self._rows = converter, rows
+        self._bad = np.zeros(len(rows.place), bool)
+        self._errors: list[tuple[int, Callable[[], LogError]]] = []
+        self._skipped = Counter(rows.skipped)
+
+    def batch(self) -> Batch:
+        wanted, rows = self._converter.wanted, self._rows
+        clicks, trials = self._outcome(wanted.outcome) if wanted.outcome else (None, None)
+        columns = {name: self._column(name, kind) for name, kind in self._converter.kinds.items()}
+        if self._errors:
+            raise min(self._errors, key=lambda error: error[0])[1]()
+        self._skipped[BAD_ROWS] += int(self._bad.sum())
+        raw = rows.table if wanted.keep_raw else None
+        batch = Batch(columns, clicks, trials, rows.place, +self._skipped, raw)
+        return batch.take(~self._bad) if self._bad.any() else batch
+
+    def _column(self, name: str, kind: Kind) -> pa.Array | Floats:
+        if kind is Kind.CATEGORY:
+            return as_category(self._cells(name))
+        if kind is Kind.BAG:
+            return as_bag(self._cells(name))
+        if kind is Kind.NUMBER:
+            parsed = self._numbers(name)
+            self._reject(parsed.bad, name, "is not a number", partial(NotANumberError, column=name))
+        else:
+            style, zone = self._converter.styles[name], self._converter.wanted.time_zone
+            parsed = parse_times(self._cells(name), style, zone)
+            self._reject(parsed.bad, name, "is not a time like 2026-03-09 14:30")
+        self._skipped[f"cells of {name} read as missing"] += parsed.placeholders
+        return parsed.values
+
+    def _outcome(self, outcome: Outcome) -> tuple[Floats, Floats]:
+        if outcome.impressions is None:
+            clicks = self._labels(outcome.label)
+            trials = np.ones(len(clicks))
+        else:
+            clicks = self._amounts(outcome.label, "a count of clicks")
+            trials = self._amounts(outcome.impressions, "a count of impressions")
+            self._reject(clicks > trials, outcome.label, "is more clicks than impressions")
+        if outcome.weight is None:
+            return clicks, trials
+        weights = self._amounts(outcome.weight, "a weight")
+        return weights * clicks, weights * trials
+
+    def _labels(self, name: str) -> Floats:
+        values = label_values(self._cells(name))
+        zeros, ones, minus_ones = values == 0, values == 1, values == -1
+        fault = "is not a label (0/1, -1/1, true/false or yes/no; counts need --impressions)"
+        self._reject(~(zeros | ones | minus_ones), name, fault)
+        if zeros.any() and minus_ones.any():
+            rarer = min(minus_ones, zeros, key=np.count_nonzero)
+            self._reject(rarer, name, "is a third label, where both 0 and -1 occur")
+        return ones.astype(np.float64)
+
+    def _amounts(self, name: str, meaning: str) -> Floats:
+        values = self._numbers(name).values
+        self._reject(np.isnan(values), name, f"is not {meaning}")
+        self._reject(values < 0, name, f"is negative, which {meaning} cannot be")
+        return values
+
+    def _numbers(self, name: str) -> Parsed:
+        mark = partial(self._converter.habits.decimal_mark, self._converter.spelled[name])
+        return parse_numbers(self._cells(name), mark)
+
+    def _cells(self, name: str) -> pa.Array:
+        return self._rows.cells(self._converter.spelled[name])
+
+    def _reject(
+        self, rows: Mask, name: str, fault: str, error: Callable[[str], LogError] = LogError
+    ) -> None:
+        if not rows.any():
+            return
+        self._bad |= rows
+        if not self._converter.skip_bad_rows or name in self._converter.wanted.tentative:
+            row = int(rows.argmax())
+            self._errors.append((row, lambda: error(self._message(row, name, fault))))
+
+    def _message(self, row: int, name: str, fault: str) -> str:
+        text = (as_text(self._cells(name)[row : row + 1])[0].as_py() or "").strip()
+        shown = repr(text[:60]) if text else "a blank"
+        column = self._converter.spelled[name].strip()
+        return f"{self._rows.where(row)}, column {column!r}: {shown} {fault}: {SKIP_CURE}."
+
+
+def lacking(source: Source, wanted: Wanted) -> list[str]:
+    needed = (name for name in wanted.columns if name not in wanted.optional)
+    return [name for name in needed if canonical(name) not in source.columns]
+
+
+def _match_columns(source: Source, wanted: Wanted) -> dict[str, str]:
+    """The source's spelling of each wanted column that it has."""
+    if absent := lacking(source, wanted):
+        listed = ", ".join(map(repr, absent[:5])) + (" and more" if absent[5:] else "")
+        raise LogError(
+            f"{source.name}: has no column {listed}: {_cure(source, absent[0], wanted)}."
+        )
+    present = (name for name in wanted.columns if canonical(name) in source.columns)
+    return {name: source.columns[canonical(name)] for name in present}
+
+
+def _cure(source: Source, absent: str, wanted: Wanted) -> str:
+    spare = source.columns.keys() - set(map(canonical, wanted.columns))
+    if not source.has_header:
+        return "it seems to have no header: add one, or pass --header if it has"
+    if close := get_close_matches(canonical(absent), sorted(spare), 1, 0.7):
+        return f"rename {source.columns[close[0]]!r}, if that is the one"
+    return "add it, empty if its values are unknown"

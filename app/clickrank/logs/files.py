@@ -1,0 +1,178 @@
+"""From what a user names (paths, folders, globs, S3 URLs, standard input) to files of bytes."""
+
+import fnmatch
+import glob
+import io
+import os
+import re
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path, PurePath
+from typing import Any, BinaryIO, cast
+
+import numpy as np
+import pyarrow as pa
+import xxhash
+
+from clickrank.buckets import SCHEME, open_bucket, reaching, split_url
+from clickrank.errors import LogError
+from clickrank.logs.limits import MAX_LINE_BYTES, line_too_long
+
+STANDARD_INPUT = "-"
+CODECS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"BZh91AY": "bz2"}
+PARQUET_MAGIC = b"PAR1"
+LOG_NAME = re.compile(
+    r"(?!readme|license)([^.]+|.+\.(csv|tsv|txt|jsonl?|ndjson|parquet|pq|log))(\.(gz|zstd?|bz2))?",
+    re.IGNORECASE,
+)
+REMOTE_BUFFER_BYTES = 1 << 20
+FINGERPRINT_PIECES, FINGERPRINT_PIECE_BYTES = 16, 1 << 16
+
+
+@dataclass(frozen=True)
+class File:
+    name: str
+    """As messages show it."""
+    location: str
+    size: int
+
+    @property
+    def is_remote(self) -> bool:
+        return self.location.startswith(SCHEME)
+
+    def open(self) -> BinaryIO:
+        if self.is_remote:
+            return cast(BinaryIO, io.BufferedReader(_RemoteFile(self), REMOTE_BUFFER_BYTES))
+        return Path(self.location).open("rb")
+
+    def open_for_arrow(self) -> Any:
+        """A local file that Arrow's threads can read without Python."""
+        return self.open() if self.is_remote else pa.OSFile(os.fsencode(self.location))
+
+    @cached_property
+    def magic(self) -> bytes:
+        with self.open() as stream:
+            return stream.read(8)
+
+    @property
+    def codec(self) -> str | None:
+        return next((name for start, name in CODECS.items() if self.magic.startswith(start)), None)
+
+    def fingerprint(self) -> str:
+        """A hash of the size and of pieces spread over the file: all of it, up to a megabyte."""
+        digest = xxhash.xxh3_128(str(self.size).encode())
+        last = max(self.size - FINGERPRINT_PIECE_BYTES, 0)
+        with self.open() as stream:
+            for start in np.linspace(0, last, FINGERPRINT_PIECES if last else 1):
+                stream.seek(int(start))
+                digest.update(stream.read(FINGERPRINT_PIECE_BYTES))
+        return digest.hexdigest()
+
+
+def find_files(source: str, cleanup: ExitStack) -> list[File]:
+    """The files that one argument names, in natural order. Pipes are copied, to be read again."""
+    if source == STANDARD_INPUT:
+        return [spooled("standard input", sys.stdin.buffer, cleanup)]
+    files = _remote_files(source) if source.startswith(SCHEME) else _local_files(source, cleanup)
+    if not files:
+        raise LogError(f"{source}: holds no CSV, TSV, Parquet or JSON Lines files.")
+    return sorted(files, key=lambda file: _natural_order(file.name))
+
+
+def spooled(name: str, stream: BinaryIO, cleanup: ExitStack) -> File:
+    """A temporary copy of a stream, which lasts until the cleanup."""
+    start = stream.read(MAX_LINE_BYTES + 1)
+    is_text = not start.startswith((*CODECS, PARQUET_MAGIC))
+    if is_text and len(start) > MAX_LINE_BYTES and not re.search(rb"[\r\n]", start):
+        raise line_too_long(f"{name}, line 1")
+    path = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="clickrank-")), "log")
+    with path.open("wb") as copy:
+        copy.write(start)
+        shutil.copyfileobj(stream, copy)
+    return File(name, str(path), path.stat().st_size)
+
+
+def _local_files(source: str, cleanup: ExitStack) -> list[File]:
+    path = Path(source).expanduser()
+    if source and path.exists():
+        return _files_at(path, cleanup)
+    matches = glob.glob(str(path), recursive=True) if source else []  # noqa: PTH207
+    if not matches:
+        raise LogError(f"{source}: there is no such file or folder.")
+    visible = (Path(match) for match in matches if not Path(match).name.startswith("_"))
+    return list(dict.fromkeys(file for match in visible for file in _files_at(match, cleanup)))
+
+
+def _files_at(path: Path, cleanup: ExitStack) -> list[File]:
+    paths: Iterable[Path] = [path]
+    if path.is_dir():
+        inside = (entry for entry in path.rglob("*") if _is_log(entry.relative_to(path)))
+        paths = filter(Path.is_file, inside)
+    elif not path.is_file():
+        with path.open("rb") as pipe:
+            return [spooled(str(path), pipe, cleanup)]
+    return [File(str(each), str(each.absolute()), each.stat().st_size) for each in paths]
+
+
+def _remote_files(url: str) -> list[File]:
+    bucket, key = split_url(url)
+    store = open_bucket(bucket)
+    fixed = re.split(r"[*?]", key)[0]
+    with reaching(url, LogError):
+        if fixed != key:
+            listed = store.list(fixed.rpartition("/")[0] or None).collect()
+            found = [entry for entry in listed if fnmatch.fnmatchcase(entry["path"], key)]
+        else:
+            listed = store.list(key.rstrip("/") or None).collect()
+            inside = [
+                entry for entry in listed if _is_log(PurePath(entry["path"]).relative_to(key))
+            ]
+            found = inside if listed or not key or key.endswith("/") else [store.head(key)]
+    sizes = {f"{SCHEME}{bucket}/{entry['path']}": entry["size"] for entry in found}
+    return [File(name, name, size) for name, size in sizes.items()]
+
+
+def _is_log(path: PurePath) -> bool:
+    """Whether a file in a folder is part of the log, unlike `_SUCCESS`, `.crc` or a README."""
+    hidden = any(part.startswith((".", "_", "~$")) for part in path.parts)
+    return not hidden and bool(LOG_NAME.fullmatch(path.name))
+
+
+def _natural_order(name: str) -> str:
+    """A key by which day_2 sorts before day_10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name)
+
+
+class _RemoteFile(io.RawIOBase):
+    """An S3 object. Each read is a request of its own, so no connection idles between them."""
+
+    def __init__(self, file: File) -> None:
+        bucket, self._key = split_url(file.location)
+        self._store = open_bucket(bucket, patient=True)
+        self._file = file
+        self._position = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._position = offset + (0, self._position, self._file.size)[whence]
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        length = min(len(buffer), self._file.size - self._position)
+        if length <= 0:
+            return 0
+        with reaching(self._file.name, LogError):
+            content = self._store.get_range(self._key, start=self._position, length=length)
+        memoryview(buffer).cast("B")[: len(content)] = memoryview(content)
+        self._position += len(content)
+        return len(content)

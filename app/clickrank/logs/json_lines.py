@@ -1,0 +1,123 @@
+"""JSON Lines: an object a line, whose keys may come, go and change type."""
+
+import json
+from collections.abc import Iterable
+from contextlib import suppress
+from copy import copy
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.json
+
+from clickrank.columns import canonical
+from clickrank.logs.blocks import Block, Text, joined
+from clickrank.logs.cells import is_list, matches
+from clickrank.logs.frames import column_of, common_schema
+from clickrank.logs.limits import check_width
+from clickrank.logs.lines import LineSource, Records
+from clickrank.logs.source import Request, Windows
+from clickrank.machine import ordered_map
+
+EXACT_LIMIT = 2.0**53
+
+
+class JsonLines(LineSource):
+    def __init__(self, text: Text) -> None:
+        super().__init__(text)
+        self.schema = pa.schema([])
+        self._is_surveyed = False
+        self.schema = self.head().table.schema
+        if text.head().high < 1:
+            is_small = self.size < 8 << 20
+            self._survey(Windows() if is_small else self.affordable(Windows.spread(16, 1e-3), True))
+
+    def surveyed(self) -> "JsonLines":
+        if self._is_surveyed:
+            return self
+        twin = copy(self)
+        twin._survey(Windows())
+        vars(twin).pop("columns", None)
+        return twin
+
+    def _survey(self, windows: Windows) -> None:
+        schemas = ordered_map(lambda part: part().table.schema, self.parts(Request(windows)))
+        schema = self.schema
+        for another in schemas:
+            schema = common_schema([schema, another])
+            check_width(self.name, len(schema))
+        self.schema, self._is_surveyed = schema, windows == Windows()
+
+    def _skip_filler(self, records: Records, block: Block) -> None:
+        records.skip(matches(records.lines, r"\s*"), "blank rows")
+
+    def _parse(self, records: Records, request: Request) -> pa.Table:
+        table = self._parse_quickly(records.lines)
+        if table is None:
+            table = self._parse_carefully(records, request)
+        if self.schema.names and request.columns is not None:
+            known = set(self.schema.names)
+            for name in (name for name in table.column_names if name not in known):
+                values = table.num_rows - table[name].null_count
+                records.skipped[f"values of the rare key {name[:40]}"] += values
+        return table
+
+    def _parse_quickly(self, lines: pa.Array) -> pa.Table | None:
+        """Arrow's reading, unless it would be wrong or the keys are not the known ones."""
+        if len(lines) == 0 or not self.schema.names:
+            return None
+        text = joined(lines)
+        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            table = pyarrow.json.read_json(
+                text,
+                pyarrow.json.ReadOptions(use_threads=False, block_size=len(text) + 1),
+                pyarrow.json.ParseOptions(self.schema, unexpected_field_behavior="error"),
+            )
+            if table.num_rows == len(lines) and not any(map(_may_be_rounded, table.columns)):
+                return table
+        return None
+
+    def _parse_carefully(self, records: Records, request: Request) -> pa.Table:
+        objects = list(map(_object, records.lines.to_pylist()))
+        bad = np.array([isinstance(each, str) for each in objects], bool)
+        records.reject(bad, lambda row: str(objects[row]), request)
+        rows = [each for each in objects if isinstance(each, dict)]
+        columns = self._columns(rows)
+        if not columns:
+            return pa.table({"": pa.nulls(len(rows))}).select([])
+        return pa.table({name: column_of(values) for name, values in columns.items()})
+
+    def _columns(self, rows: list[dict[str, Any]]) -> dict[str, list[Any]]:
+        """Values by key, where keys that differ only in case or padding are one."""
+        keys = dict.fromkeys(key for row in rows for key in row)
+        check_width(self.name, len(keys))
+        spellings = {canonical(name): name for name in self.schema.names}
+        columns: dict[str, list[Any]] = {}
+        for key in keys:
+            name = spellings.setdefault(canonical(key), key)
+            earlier: Iterable[Any] = columns.get(name) or [None] * len(rows)
+            columns[name] = [row.get(key, old) for row, old in zip(rows, earlier, strict=True)]
+        return columns
+
+
+def _object(line: str) -> dict[str, Any] | str:
+    """The line's object, or what is wrong with it."""
+    try:
+        value = json.loads(line)
+        if "\\ud" in line.lower():
+            json.dumps(value, ensure_ascii=False).encode()
+    except json.JSONDecodeError as error:
+        return f"the line is not one JSON object ({error.msg} at character {error.pos + 1})"
+    except (ValueError, RecursionError):
+        return "the line holds half a character, an endless number or too deep a nesting"
+    return value if isinstance(value, dict) else "the line is JSON, but not an object"
+
+
+def _may_be_rounded(column: pa.ChunkedArray) -> bool:
+    """Whether a long whole number has passed through a float."""
+    if pa.types.is_struct(column.type):
+        return any(map(_may_be_rounded, column.flatten()))
+    if is_list(column.type):
+        return _may_be_rounded(pc.list_flatten(column))
+    return column.type == pa.float64() and (pc.max(pc.abs(column)).as_py() or 0) >= EXACT_LIMIT

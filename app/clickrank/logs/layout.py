@@ -1,0 +1,193 @@
+"""Where the table is in a file of delimited text: its delimiter, its header, its column names."""
+
+import csv
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+from clickrank.errors import LogError
+from clickrank.logs.blocks import Text
+from clickrank.logs.limits import MAX_LINE_BYTES, check_width
+from clickrank.logs.options import ReadOptions
+
+DELIMITERS = "\t;|,"
+"""The rarest in prose come first, and win ties."""
+JUDGED_ROWS = 200
+MAX_TITLE_ROWS = 50
+VALUE = re.compile(r"[-+$€£]?\.?\d[-+\d\s.,:/%etz]*|true|false|yes|no", re.IGNORECASE)
+EXCEL_HINT = re.compile(r'"?sep=(.)"?[\r\n]')
+
+Row = list[str]
+
+
+@dataclass(frozen=True)
+class Layout:
+    delimiter: str
+    names: tuple[str, ...]
+    """Trimmed; empty for an index column and for an unnamed column with nothing in it."""
+    preamble: tuple[str, ...]
+    """The records above the first row: any titles, then the header. None without a header."""
+    start: int
+    """The offset of the first row."""
+    has_line_breaks: bool
+    """Within fields."""
+    only_first_has_words: bool
+    """If so, a row of totals looks like any other row."""
+
+
+@dataclass(frozen=True)
+class _Reading:
+    """The first records, as one delimiter splits them."""
+
+    delimiter: str
+    records: list[str]
+    bounds: list[int]
+    rows: list[Row]
+    width: int
+    regularity: float
+    header: int | None
+
+
+def find_layout(text: Text, options: ReadOptions) -> Layout:
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
+    reading = _best_reading(text, options)
+    check_width(text.file.name, reading.width)
+    first = 0 if reading.header is None else reading.header + 1
+    body = [row for row in reading.rows[first:] if len(row) == reading.width]
+    if reading.header is None:
+        names = numbered_names(reading.width)
+    else:
+        names = _names(reading.rows[reading.header], body)
+    columns = [[cell for cell in cells if cell] for cells in zip(*body, strict=True)]
+    wordy = [bool(cells) and not _mostly_values(cells) for cells in columns]
+    return Layout(
+        reading.delimiter,
+        names,
+        preamble=tuple(reading.records[:first]),
+        start=reading.bounds[first],
+        has_line_breaks=any(re.search(r"[\r\n].", record.strip()) for record in reading.records),
+        only_first_has_words=sum(wordy) == 1 and wordy[0],
+    )
+
+
+def numbered_names(count: int) -> tuple[str, ...]:
+    return tuple(f"c{number}" for number in range(1, count + 1))
+
+
+def _best_reading(text: Text, options: ReadOptions) -> _Reading:
+    lines = text.records(text.head())[:JUDGED_ROWS].to_pylist()
+    start = "".join(lines)
+    if start[:1000].count("\0") > len(start[:1000]) / 4:
+        raise LogError(
+            f"{text.file.name}: is not text, or is UTF-16 without a byte-order mark: "
+            "if so, pass --encoding utf-16-le."
+        )
+    hint = EXCEL_HINT.match(start)
+    given = options.delimiter or (hint[1] if hint and hint[1] in DELIMITERS else None)
+    marks = given or [mark for mark in DELIMITERS if mark in start] or ","
+    readings = [_read(text.delimited_by(mark), options.header) for mark in marks]
+    tables = [reading for reading in readings if reading.width > 1]
+    if not tables:
+        spaced = _read(text.delimited_by(" "), options.header)
+        is_spaced = not given and spaced.regularity == 1 and all(map(_is_value, spaced.rows[-1]))
+        return spaced if is_spaced and spaced.width > 1 else readings[-1]
+    least = 0.8 * max(reading.regularity for reading in tables)
+    regular = [reading for reading in tables if reading.regularity >= least]
+    return max(regular, key=_plausibility)
+
+
+def _plausibility(reading: _Reading) -> tuple[int, bool]:
+    """The delimiter is the one that gives the most names or, without any, that frees a value."""
+    rows = [row for row in reading.rows if len(row) == reading.width]
+    names = [] if reading.header is None else reading.rows[reading.header]
+    is_muddled = (
+        any(mark in name for name in names for mark in "\t;") or len(names) != reading.width
+    )
+    return 0 if is_muddled else sum(map(_is_word, names)), any(map(_is_value, rows[len(rows) // 2]))
+
+
+def _read(text: Text, header: bool | None) -> _Reading:
+    assert text.delimiter
+    head = text.head()
+    records = text.records(head)[:JUDGED_ROWS].to_pylist()
+    rows = [_split(record, text.delimiter) for record in records]
+    widths = Counter(len(row) for row in rows if any(row))
+    width = max(widths, key=lambda width: (widths[width] * min(width - 0.9, 1), width), default=1)
+    first = next((number for number, row in enumerate(rows) if len(row) == width), 0)
+    below = [len(row) == width for row in rows[first:] if any(row)]
+    regularity = sum(below) / max(len(below), 1)
+    if 2 * widths[width] < widths[1] - MAX_TITLE_ROWS or regularity < 0.3:
+        width = 1
+    found = None if header is False else _find_header(rows, width, certain=bool(header))
+    bounds = head.bounds[: JUDGED_ROWS + 1].tolist()
+    return _Reading(text.delimiter, records, bounds, rows, width, regularity, found)
+
+
+def _split(record: str, delimiter: str) -> Row:
+    try:
+        row = next(csv.reader([record], delimiter=delimiter, skipinitialspace=delimiter != " "), [])
+    except csv.Error:
+        row = [record]
+    return [cell.strip() for cell in row]
+
+
+def _find_header(rows: list[Row], width: int, certain: bool) -> int | None:
+    """The fullest row of names that comes before any row of data."""
+    full = [row for row in rows if len(row) == width and any(row)]
+    enough = _used_width(full) / 2
+    candidates = []
+    for number, row in enumerate(rows[:MAX_TITLE_ROWS]):
+        if len(row) != width or _filled(row) <= enough:
+            continue
+        if not _is_header(row, [later for later in rows[number + 1 :] if len(later) == width]):
+            if candidates or not certain:
+                break
+            return number
+        candidates.append(number)
+    if candidates:
+        return max(candidates, key=lambda number: _filled(rows[number]))
+    # A header of another width than its rows is a fault to report, and an index leaves a gap.
+    names = (n for n, row in enumerate(rows[:1]) if any(row) and not any(map(_is_value, row)))
+    return next((number for number in names if len(rows[number]) >= width / 2), None)
+
+
+def _is_header(row: Row, later: list[Row]) -> bool:
+    """Names have no values among them or, failing that, a word stands above a column of values."""
+    if not any(map(_is_value, row)):
+        return True
+    columns = zip(*later[:50], strict=True)
+    above_values = [
+        re.fullmatch(r"[^\W\d][\w -]{3,}", name) and name.lower() not in ("null", "none")
+        for name, cells in zip(row, columns, strict=False)
+        if _is_word(name) and all(map(_is_value, cells))
+    ]
+    return len(later) >= 10 and any(above_values)
+
+
+def _names(header: Row, body: list[Row]) -> tuple[str, ...]:
+    def name(number: int) -> str:
+        is_used = number > 0 and any(row[number] for row in body if number < len(row))
+        return header[number] or (f"c{number + 1}" if is_used else "")
+
+    return tuple(map(name, range(len(header))))
+
+
+def _used_width(rows: list[Row]) -> int:
+    """The width without the empty columns that a spreadsheet leaves on the right."""
+    return max((number + 1 for row in rows for number, cell in enumerate(row) if cell), default=0)
+
+
+def _filled(row: Row) -> int:
+    return sum(map(bool, row))
+
+
+def _is_value(cell: str) -> bool:
+    return bool(VALUE.fullmatch(cell))
+
+
+def _is_word(cell: str) -> bool:
+    return bool(cell) and not _is_value(cell)
+
+
+def _mostly_values(cells: list[str]) -> bool:
+    return 2 * sum(map(_is_value, cells[:20])) > len(cells[:20])

@@ -1,0 +1,21 @@
+"""What no click log needs, and what would otherwise take memory without bound."""
+
+from clickrank.errors import LogError
+
+MAX_LINE_BYTES = 1 << 20
+MAX_COLUMNS = 10_000
+
+
+def line_too_long(where: str) -> LogError:
+    return LogError(
+        f"{where}: the line is longer than the limit of {MAX_LINE_BYTES:,} bytes (1 MiB): "
+        "a log has one row a line."
+    )
+
+
+def check_width(name: str, columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise LogError(
+            f"{name}: has {columns:,} columns, and the limit is {MAX_COLUMNS:,}: "
+            "keep a category in one column, not one column a value."
+        )

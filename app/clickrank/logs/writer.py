@@ -1,0 +1,143 @@
+"""Writing a table in the format that its file's name asks for, whole or not at all."""
+
+import os
+import secrets
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, Protocol
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pydantic_core
+
+from clickrank.errors import OptionError
+from clickrank.logs.blocks import joined
+from clickrank.logs.cells import as_text, decoded
+
+CODECS = {".gz": "gzip", ".zst": "zstd"}
+DELIMITERS = {".csv": ",", ".tsv": "\t", ".txt": "\t"}
+JSON_SUFFIXES, PARQUET_SUFFIXES = (".jsonl", ".ndjson"), (".parquet", ".pq")
+ROW_GROUP_BYTES = 32 << 20
+
+
+class TableWriter(Protocol):
+    def write(self, table: pa.Table) -> None:
+        """Append rows. Every table has the columns of the first."""
+
+    def close(self) -> None: ...
+
+
+@contextmanager
+def table_writer(path: str | Path, inputs: Iterable[str | Path] = ()) -> Iterator[TableWriter]:
+    """The file appears under its name only if the block ends without an error."""
+    path = Path(path)
+    _check_target(path, inputs)
+    codec = CODECS.get(path.suffix.lower())
+    suffix = (Path(path.stem) if codec else path).suffix.lower()
+    if suffix not in (*DELIMITERS, *JSON_SUFFIXES, *PARQUET_SUFFIXES):
+        raise OptionError(f"{path}: end the name in .csv, .tsv, .jsonl (or .gz too) or .parquet.")
+    draft = path.with_name(f".{path.name[:100]}.{secrets.token_hex(4)}.part")
+    try:
+        with ExitStack() as stack:
+            stream = stack.enter_context(pa.OSFile(os.fsencode(draft), "wb"))
+            if codec:
+                stream = stack.enter_context(pa.CompressedOutputStream(stream, codec))
+            writer = _writer(stream, suffix)
+            stack.callback(writer.close)
+            yield writer
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _check_target(path: Path, inputs: Iterable[str | Path]) -> None:
+    if path.is_dir() or not path.parent.is_dir():
+        raise OptionError(f"{path}: name a file in a local folder that exists.")
+    if path.exists() and any(Path(each).exists() and path.samefile(each) for each in inputs):
+        raise OptionError(f"{path}: is also an input, and is never written over: use another name.")
+
+
+def _writer(stream: Any, suffix: str) -> TableWriter:
+    if suffix in DELIMITERS:
+        return _DelimitedWriter(stream, DELIMITERS[suffix])
+    return _JsonWriter(stream) if suffix in JSON_SUFFIXES else _ParquetWriter(stream)
+
+
+class _DelimitedWriter:
+    """Quotes a cell only where it must, which Arrow's own writer cannot."""
+
+    def __init__(self, stream: Any, delimiter: str) -> None:
+        self._stream, self._delimiter, self._has_header = stream, delimiter, False
+
+    def write(self, table: pa.Table) -> None:
+        if not self._has_header:
+            self._write_lines([pa.array([name]) for name in table.column_names])
+            self._has_header = True
+        for batch in table.to_batches(1 << 16):
+            self._write_lines(list(map(_cell_text, batch.columns)))
+
+    def close(self) -> None:
+        pass
+
+    def _write_lines(self, columns: list[pa.Array]) -> None:
+        if len(columns[0]):
+            cells = [self._quoted(column) for column in columns]
+            cells[-1] = pc.binary_join_element_wise(cells[-1], "", "\n", null_handling="replace")
+            lines = pc.binary_join_element_wise(*cells, self._delimiter, null_handling="replace")
+            self._stream.write(joined(lines))
+
+    def _quoted(self, text: pa.Array) -> pa.Array:
+        marks, content = f'"\r\n{self._delimiter}', joined(text).to_pybytes()
+        if not any(mark in content for mark in marks.encode()):
+            return text
+        quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
+        return pc.if_else(pc.match_substring_regex(text, f"[{marks}]"), quoted, text)
+
+
+class _JsonWriter:
+    def __init__(self, stream: Any) -> None:
+        self._stream = stream
+
+    def write(self, table: pa.Table) -> None:
+        self._stream.write(b"".join(_json(row) + b"\n" for row in table.to_pylist()))
+
+    def close(self) -> None:
+        pass
+
+
+class _ParquetWriter:
+    def __init__(self, stream: Any) -> None:
+        self._stream = stream
+        self._writer: Any = None
+        self._waiting: list[pa.Table] = []
+
+    def write(self, table: pa.Table) -> None:
+        self._waiting.append(table)
+        if sum(each.get_total_buffer_size() for each in self._waiting) >= ROW_GROUP_BYTES:
+            self._flush()
+
+    def close(self) -> None:
+        if self._waiting:
+            self._flush()
+        if self._writer:
+            self._writer.close()
+
+    def _flush(self) -> None:
+        import pyarrow.parquet as pq
+
+        table, self._waiting = pa.concat_tables(self._waiting), []
+        self._writer = self._writer or pq.ParquetWriter(self._stream, table.schema)
+        self._writer.write_table(table)
+
+
+def _cell_text(cells: pa.Array) -> pa.Array:
+    cells = decoded(cells)
+    if pa.types.is_nested(cells.type):
+        values = cells.to_pylist()
+        return pa.array([None if each is None else _json(each) for each in values], pa.string())
+    return cells.cast(pa.string()) if pa.types.is_floating(cells.type) else as_text(cells)
+
+
+def _json(value: object) -> bytes:
+    return pydantic_core.to_json(value, inf_nan_mode="null", bytes_mode="hex", fallback=str)
