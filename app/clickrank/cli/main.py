@@ -1,12 +1,10 @@
 """The `clickrank` command: its subcommands, and how it ends."""
 
-import logging
-import signal
 import sys
 
 import typer
 
-from clickrank.cli import simulate, train
+from clickrank.cli import process, simulate, train
 from clickrank.cli.common import say
 from clickrank.errors import ClickrankError
 
@@ -40,9 +38,5 @@ def run(arguments: list[str] | None = None) -> None:
 
 
 def main() -> None:
-    # Unwinding on SIGTERM, as on Ctrl-C, removes temporary files.
-    signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
-    remarks = logging.getLogger("clickrank.compiled")
-    remarks.setLevel(logging.INFO)
-    remarks.addHandler(logging.StreamHandler())
+    process.prepare()
     run()
