@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from clickrank.cli import process, simulate, train
+from clickrank.cli import predict, process, simulate, train
 from clickrank.cli.common import say
 from clickrank.errors import ClickrankError
 
@@ -25,6 +25,7 @@ def clickrank() -> None:
 
 
 app.command()(train.train)
+app.command()(predict.predict)
 app.command()(simulate.simulate)
 
 

@@ -135,7 +135,7 @@ def _find_header(rows: list[Row], width: int, certain: bool) -> int | None:
     """The fullest row of names that comes before any row of data."""
     full = [row for row in rows if len(row) == width and any(row)]
     enough = _used_width(full) / 2
-    candidates = []
+    candidates: list[int] = []
     for number, row in enumerate(rows[:MAX_TITLE_ROWS]):
         if len(row) != width or _filled(row) <= enough:
             continue

@@ -61,6 +61,12 @@ class Log:
     def name(self) -> str:
         return self.sources[0].name + (" and the other files" if self.sources[1:] else "")
 
+    @property
+    def paths(self) -> list[str]:
+        """The files behind the log, under every name that they may have been given by."""
+        files = [source.file for source in self.sources if source.file]
+        return [*(file.location for file in files), "/dev/stdin"]
+
     def find(self, name: str) -> str | None:
         """The log's spelling of a column's name, if it has that column."""
         return self._names.get(canonical(name))

@@ -75,7 +75,7 @@ def _is_bag(texts: pa.Array) -> bool:
     if not matches(texts, rf"(?s:\[.*|.*{BAG_SEPARATOR}.*)").any():
         return False
     is_joined = matches(texts, rf"(?s:.*{BAG_SEPARATOR}.*)").any()
-    return bool(is_joined or matches(texts, f"|{WRITTEN_LIST}").all() and _has_words(texts))
+    return bool(is_joined or (matches(texts, f"|{WRITTEN_LIST}").all() and _has_words(texts)))
 
 
 def _has_words(lists: pa.Array) -> bool:

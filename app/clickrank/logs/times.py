@@ -15,7 +15,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from clickrank.logs.batch import Floats
-from clickrank.logs.dates import civil_seconds
 from clickrank.logs.cells import (
     PLACEHOLDER,
     as_floats,
@@ -25,6 +24,7 @@ from clickrank.logs.cells import (
     is_time,
     matches,
 )
+from clickrank.logs.dates import civil_seconds
 from clickrank.logs.numbers import Parsed, numbers_of
 
 ISO, EPOCH, SERIAL = "iso", "epoch", "serial"

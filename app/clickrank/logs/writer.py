@@ -127,7 +127,10 @@ class _ParquetWriter:
         import pyarrow.parquet as pq
 
         table, self._waiting = pa.concat_tables(self._waiting), []
-        self._writer = self._writer or pq.ParquetWriter(self._stream, table.schema)
+        # Dictionaries do most of the shrinking. Compression and statistics would double the time.
+        self._writer = self._writer or pq.ParquetWriter(
+            self._stream, table.schema, compression="none", write_statistics=False
+        )
         self._writer.write_table(table)
 
 

@@ -1,0 +1,89 @@
+"""`clickrank predict`."""
+
+from collections import Counter
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from clickrank.cli import reading
+from clickrank.cli.common import DEFAULT_STORE, AsJson, Files, StorePath, Version, print_json, say
+from clickrank.columns import canonical
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from clickrank.logs import Batch, Log
+    from clickrank.model.model import Model
+
+PROBABILITY = "probability"
+
+Output = Annotated[
+    Path,
+    typer.Option(
+        "--output", "-o", metavar="OUT", help="A .csv, .tsv, .jsonl (or .gz) or .parquet."
+    ),
+]
+
+
+def predict(
+    files: Files,
+    output: Output,
+    store: StorePath = DEFAULT_STORE,
+    version: Version = None,
+    as_json: AsJson = False,
+    encoding: reading.Encoding = None,
+    skip_bad_rows: reading.SkipBadRows = False,
+    decimal: reading.Decimal = None,
+    date_order: reading.DateOrder = None,
+    delimiter: reading.Delimiter = None,
+    header: reading.Header = None,
+) -> None:
+    """Write each row of a log, in order, with its click probability."""
+    from clickrank.logs import open_log
+    from clickrank.store import open_store
+
+    options = reading.read_options(encoding, skip_bad_rows, decimal, date_order, delimiter, header)
+    model = open_store(store).load(version)
+    with open_log(files, options) as log:
+        rows, skipped = _write(
+            log.aligned(model.card["columns"], model.recipe.label), model, output
+        )
+    if skipped:
+        say("Skipped: " + ", ".join(f"{count:,} {what}" for what, count in skipped.items()))
+    say(f"Wrote {rows:,} rows, scored by version {model.version}, to {output}")
+    if as_json:
+        print_json({"version": model.version, "rows": rows, "skipped": skipped})
+
+
+def _write(log: "Log", model: "Model", output: Path) -> tuple[int, Counter[str]]:
+    from clickrank.logs import table_writer
+    from clickrank.model.batches import wanted
+
+    asked, kept_as = replace(wanted(model.recipe), keep_raw=True), _spare_name(log)
+    if kept_as != PROBABILITY:
+        say(f"The log's own {PROBABILITY} column is written as {kept_as}.")
+    rows, skipped = 0, Counter[str]()
+    with table_writer(output, log.paths) as writer:
+        for table, left_out in log.read(asked, partial(_scored, model, kept_as)):
+            writer.write(table)
+            rows, skipped = rows + table.num_rows, skipped + left_out
+    return rows, skipped
+
+
+def _spare_name(log: "Log") -> str:
+    name = PROBABILITY
+    while log.find(name):
+        name = f"previous_{name}"
+    return name
+
+
+def _scored(model: "Model", kept_as: str, batch: "Batch") -> tuple["pa.Table", Counter[str]]:
+    from clickrank.model.batches import score
+
+    assert batch.raw is not None
+    names = [kept_as if canonical(name) == PROBABILITY else name for name in batch.raw.column_names]
+    table = batch.raw.rename_columns(names).append_column(PROBABILITY, [score(model, batch)])
+    return table, batch.skipped
