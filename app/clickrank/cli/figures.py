@@ -3,14 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-FIGURES = {
-    "log_loss": ("log loss", "lower is better"),
-    "normalized_entropy": ("normalized entropy", "under 1 beats the base rate"),
-    "auc": ("AUC", "0.5 is chance"),
-    "calibration": ("calibration", "predicted over observed clicks"),
-    "group_auc": ("AUC per request", "0.5 is chance"),
-    "ndcg": ("NDCG per request", "1 puts every click first"),
-}
+from clickrank.evaluation.wording import FIGURES, figure_text, interval_text
+
 LONGEST_VALUE = 60
 
 
@@ -22,17 +16,6 @@ def figure_lines(figures: Mapping[str, Any]) -> list[str]:
         if name in figures
     ]
     return table_lines(rows, "<><<")
-
-
-def figure_text(value: float | None) -> str:
-    """Four decimals, or four digits of a number too small or large for those."""
-    if value is None:
-        return "n/a"
-    return f"{value:.4f}" if value == 0 or 0.01 <= abs(value) < 1e5 else f"{value:#.4g}"
-
-
-def interval_text(interval: Sequence[float] | None) -> str:
-    return f"({figure_text(interval[0])} to {figure_text(interval[1])})" if interval else ""
 
 
 def table_lines(rows: Sequence[Sequence[str]], alignments: str) -> list[str]:

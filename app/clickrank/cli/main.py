@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from clickrank.cli import predict, process, simulate, train
+from clickrank.cli import evaluate, predict, process, report, simulate, train, weights
 from clickrank.cli.common import say
 from clickrank.errors import ClickrankError
 
@@ -26,6 +26,9 @@ def clickrank() -> None:
 
 app.command()(train.train)
 app.command()(predict.predict)
+app.command()(evaluate.evaluate)
+app.command()(weights.weights)
+app.command()(report.report)
 app.command()(simulate.simulate)
 
 

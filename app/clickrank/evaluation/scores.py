@@ -1,6 +1,7 @@
 """Clicks and non-clicks by predicted probability: all that the figures need, in bounded memory."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +11,7 @@ Floats = NDArray[np.float64]
 
 CERTAINTY = 1e-15
 """Probabilities are held this far from 0 and 1, so that every loss is finite."""
-MOST_SCORES = 500_000
+MOST_SCORES = 300_000
 LOG_ODDS_STEP = 2e-4
 
 
@@ -29,23 +30,20 @@ class Scores:
         return cls._summed(len(clicks), bounded(probabilities), lines)
 
     @classmethod
-    def none(cls) -> "Scores":
-        return cls(0, np.empty(0), np.empty((5, 0)))
+    def joined(cls, parts: Sequence["Scores"]) -> "Scores":
+        """Past `MOST_SCORES` probabilities, those within about 0.01% of each other become one."""
+        probabilities = np.concatenate([part.probabilities for part in parts])
+        if len(np.unique(probabilities)) > MOST_SCORES:
+            steps = np.round(np.log(probabilities / (1 - probabilities)) / LOG_ODDS_STEP)
+            probabilities = bounded(1 / (1 + np.exp(-steps * LOG_ODDS_STEP)))
+        lines = list(np.hstack([part.sums for part in parts]))
+        return cls._summed(sum(part.rows for part in parts), probabilities, lines)
 
     @classmethod
     def _summed(cls, rows: int, probabilities: Floats, lines: list[Floats]) -> "Scores":
         distinct, places = np.unique(probabilities, return_inverse=True)
         sums = [np.bincount(places, line, len(distinct)) for line in lines]
         return cls(rows, distinct, np.array(sums, np.float64))
-
-    def __add__(self, other: "Scores") -> "Scores":
-        """Past `MOST_SCORES` probabilities, those within about 0.01% of each other become one."""
-        probabilities = np.concatenate([self.probabilities, other.probabilities])
-        if len(probabilities) > MOST_SCORES and len(np.unique(probabilities)) > MOST_SCORES:
-            steps = np.round(np.log(probabilities / (1 - probabilities)) / LOG_ODDS_STEP)
-            probabilities = bounded(1 / (1 + np.exp(-steps * LOG_ODDS_STEP)))
-        lines = list(np.hstack([self.sums, other.sums]))
-        return self._summed(self.rows + other.rows, probabilities, lines)
 
     @property
     def clicks(self) -> Floats:
@@ -74,6 +72,21 @@ class Scores:
         _, _, clicks, mixed, misses = self.sums
         squares = per_click**2 * clicks + 2 * per_click * per_miss * mixed + per_miss**2 * misses
         return float(squares.sum())
+
+
+class ScoreTally:
+    """The scores of any number of rows, added a batch at a time."""
+
+    def __init__(self) -> None:
+        self._parts = [Scores(0, np.empty(0), np.empty((5, 0)))]
+
+    def add(self, scores: Scores) -> None:
+        self._parts.append(scores)
+        if sum(len(part.probabilities) for part in self._parts[1:]) > MOST_SCORES:
+            self._parts = [self.total()]
+
+    def total(self) -> Scores:
+        return Scores.joined(self._parts)
 
 
 def standard_error(spread: float, trials: float, squared_trials: float) -> float | None:

@@ -1,0 +1,128 @@
+"""`clickrank evaluate`"""
+
+from typing import Annotated, Any
+
+import typer
+
+from clickrank.cli import reading
+from clickrank.cli.common import (
+    DEFAULT_STORE,
+    AsJson,
+    Files,
+    Impressions,
+    Label,
+    NegativeRate,
+    StorePath,
+    Version,
+    Weight,
+    print_json,
+    say,
+)
+from clickrank.cli.figures import figure_lines, printable, table_lines
+from clickrank.evaluation.wording import FIGURES, figure_text, interval_text
+
+
+def evaluate(
+    files: Files,
+    store: StorePath = DEFAULT_STORE,
+    version: Version = None,
+    against: Annotated[
+        str | None, typer.Option(metavar="VERSION", help="Set this version, or live, beside it.")
+    ] = None,
+    group: Annotated[
+        str | None, typer.Option(metavar="COL", help="The request id: adds AUC and NDCG within it.")
+    ] = None,
+    by: Annotated[
+        list[str] | None, typer.Option(metavar="A,B", help="Calibration by these columns' values.")
+    ] = None,
+    label: Label = None,
+    impressions: Impressions = None,
+    weight: Weight = None,
+    negative_rate: NegativeRate = 1.0,
+    encoding: reading.Encoding = None,
+    skip_bad_rows: reading.SkipBadRows = False,
+    decimal: reading.Decimal = None,
+    date_order: reading.DateOrder = None,
+    delimiter: reading.Delimiter = None,
+    header: reading.Header = None,
+    as_json: AsJson = False,
+) -> None:
+    """Score a version on click logs: log loss, AUC and calibration, with 95% intervals."""
+    from clickrank.evaluation import evaluate as evaluation
+    from clickrank.logs import open_log
+    from clickrank.store import open_store
+
+    sliced = tuple(name for names in by or () for name in names.split(",") if name.strip())
+    options = evaluation.EvaluateOptions(label, impressions, weight, negative_rate, group, sliced)
+    opened = open_store(store)
+    model = opened.load(version)
+    other = opened.load(None if against == "live" else against) if against else None
+    dialect = reading.read_options(encoding, skip_bad_rows, decimal, date_order, delimiter, header)
+    with open_log(files, dialect) as log:
+        if other:
+            result = evaluation.compare(log, model, other, options)
+        else:
+            result = evaluation.evaluate(log, model, options)
+    if as_json:
+        print_json(result)
+    else:
+        print(*_result_lines(result), sep="\n")
+    for warning in _warnings(result):
+        say(warning) if as_json else print(f"\n{warning}")
+
+
+def _result_lines(result: dict[str, Any]) -> list[str]:
+    clicks, rate = result["clicks"], result["clicks"] / result["impressions"]
+    groups = f" in {result['groups']:,} groups" if "groups" in result else ""
+    return [
+        f"Version {result['version']} on {result['rows']:,} rows{groups} "
+        f"with {clicks:,.0f} clicks ({rate:.3%}), and 95% intervals:",
+        *(f"  skipped: {count:,} {reason}" for reason, count in result["skipped"].items()),
+        *(_comparison_lines(result) if "against" in result else figure_lines(result)),
+        *(line for name in result.get("slices", ()) for line in _slice_lines(name, result)),
+    ]
+
+
+def _comparison_lines(result: dict[str, Any]) -> list[str]:
+    both = result, result["against"]
+    rows = [
+        (title, *(_estimate_text(figures, name) for figures in both))
+        for name, (title, _) in FIGURES.items()
+        if name in result
+    ]
+    heading = ("", *(figures["version"] for figures in both))
+    return [*table_lines([heading, *rows], "<<<"), "", _verdict(result)]
+
+
+def _verdict(result: dict[str, Any]) -> str:
+    low, high = result["log_loss_difference_interval"] or (0, 0)
+    better = result["version"] if high < 0 else result["against"]["version"] if low > 0 else None
+    difference = _estimate_text(result, "log_loss_difference")
+    verdict = f"{better} is better" if better else "neither is clearly better"
+    return f"Log loss, left minus right, is {difference}: {verdict}."
+
+
+def _slice_lines(name: str, result: dict[str, Any]) -> list[str]:
+    """A slice's calibration is marked where its interval leaves out 1."""
+    rows: list[tuple[str, ...]]
+    rows = [(printable(name), "rows", "clicks", "predicted", "log loss", "calibration", "")]
+    for part in result["slices"][name]:
+        low, high = part["calibration_interval"] or (1, 1)
+        counts = (f"{part[count]:,.0f}" for count in ("rows", "clicks", "predicted_clicks"))
+        mark = "too high" if low > 1 else "too low" if high < 1 else ""
+        loss, calibration = figure_text(part["log_loss"]), _estimate_text(part, "calibration")
+        rows.append((printable(part["value"]), *counts, loss, calibration, mark))
+    return ["", *table_lines(rows, "<>>>><<")]
+
+
+def _estimate_text(figures: dict[str, Any], name: str) -> str:
+    return f"{figure_text(figures[name])} {interval_text(figures[f'{name}_interval'])}".rstrip()
+
+
+def _warnings(result: dict[str, Any]) -> list[str]:
+    return [
+        f"Version {figures['version']} has learnt from these rows, so its figures flatter it. "
+        "Judge it on a later log."
+        for figures in filter(None, [result, result.get("against")])
+        if figures["learnt"]
+    ]

@@ -1,0 +1,115 @@
+"""Calibration by slice: a column's commonest values, a number's tenths, or a time's days."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from clickrank.columns import Kind
+from clickrank.compiled import Array
+from clickrank.evaluation.figures import Figures, Ratio
+from clickrank.evaluation.scores import Floats, losses
+from clickrank.features.bins import quantile_edges
+from clickrank.features.encoder import texts_of
+from clickrank.features.labels import MISSING_LABEL, code_label
+from clickrank.features.recipe import Factor, Field, View
+from clickrank.features.texts import Texts
+
+MOST_VALUES = 100
+FEW_NUMBERS = 24
+NUMBER_BINS = 10
+DAY = 86400
+OTHER_LABEL = "(other)"
+
+
+@dataclass(frozen=True)
+class Slicing:
+    """A column's slices, chosen from a sample so that their number is bounded."""
+
+    field: Field
+    known: Array
+    """The keys that have a slice of their own, sorted. All others share the slice after those."""
+    labels: list[str]
+    keys: Callable[[Any], tuple[Array, Array]]
+    """The keys in a column, and the row of each. A list's row is in the slice of each item."""
+
+    @classmethod
+    def of(cls, field: Field, sample: Any) -> "Slicing":
+        return _text_slicing(field, sample) if field.is_text else _number_slicing(field, sample)
+
+    def sums(self, column: Any, probabilities: Floats, clicks: Floats, misses: Floats) -> Floats:
+        """`[line, slice]`. The sums of separate rows add up to those of them all."""
+        keys, rows = self.keys(column)
+        slices = np.where(np.isin(keys, self.known), self.known.searchsorted(keys), len(self.known))
+        per_click, per_miss = losses(probabilities)
+        trials, loss = clicks + misses, per_click * clicks + per_miss * misses
+        lines = [np.ones(len(trials)), trials, loss, *Ratio.lines(probabilities * trials, clicks)]
+        return np.array([np.bincount(slices, line[rows], len(self.known) + 1) for line in lines])
+
+    def figures(self, sums: Floats) -> list[Figures]:
+        """Numbers and days in their own order, and other values from the largest down."""
+        trials = sums[1, :-1]
+        order = np.argsort(-trials, kind="stable") if self.field.is_text else range(len(trials))
+        labels = [*self.labels, OTHER_LABEL]
+        return [_figures(labels[at], sums[:, at]) for at in [*order, -1] if sums[1, at]]
+
+
+def _figures(label: str, sums: Floats) -> Figures:
+    rows, trials, loss, predicted, clicks = sums[:5].tolist()
+    return {
+        "value": label,
+        "rows": int(rows),
+        "impressions": trials,
+        "clicks": clicks,
+        "predicted_clicks": predicted,
+        "log_loss": loss / trials,
+        **Ratio(sums[3:]).estimate().entries("calibration"),
+    }
+
+
+def _text_slicing(field: Field, sample: Any) -> Slicing:
+    def texts_and_rows(column: Any) -> tuple[Texts, Array]:
+        texts = texts_of(field, column)
+        return texts.items() if field.kind is Kind.BAG else (texts, np.arange(len(column)))
+
+    def keys(column: Any) -> tuple[Array, Array]:
+        texts, rows = texts_and_rows(column)
+        return texts.codes(), rows
+
+    texts, _ = texts_and_rows(sample)
+    codes, firsts = _commonest(texts.codes())
+    letters, lengths = texts.take(firsts).packed()
+    labels = [text.tobytes().decode() for text in np.split(letters, lengths.cumsum())[:-1]]
+    return Slicing(field, codes, [label or MISSING_LABEL for label in labels], keys)
+
+
+def _number_slicing(field: Field, sample: Floats) -> Slicing:
+    key_of, label_of = _number_keys(field, sample)
+    known, _ = _commonest(key_of(sample))
+    labels = [MISSING_LABEL if key == np.inf else label_of(key) for key in known]
+    return Slicing(field, known, labels, lambda column: (key_of(column), np.arange(len(column))))
+
+
+def _number_keys(
+    field: Field, sample: Floats
+) -> tuple[Callable[[Floats], Floats], Callable[[float], str]]:
+    """How numbers become keys, of which infinity is the missing one, and how a key reads."""
+    if field.kind is Kind.TIME:
+        return _keyed(lambda times: times // DAY), lambda day: str(np.datetime64(int(day), "D"))
+    if len(np.unique(sample)) <= FEW_NUMBERS:
+        return _keyed(lambda numbers: numbers), lambda number: f"{number:.15g}"
+    factor = Factor(field.name, field, View.BINS, quantile_edges(sample, NUMBER_BINS))
+    bins = _keyed(lambda numbers: np.searchsorted(factor.edges, numbers, "right"))
+    return bins, lambda number: code_label(factor, int(number) + 1)
+
+
+def _keyed(key_of: Callable[[Floats], Array]) -> Callable[[Floats], Floats]:
+    return lambda numbers: np.where(np.isnan(numbers), np.inf, key_of(np.nan_to_num(numbers)))
+
+
+def _commonest(keys: Array) -> tuple[Array, Array]:
+    """The commonest keys, sorted, and where each first occurs."""
+    distinct, firsts, counts = np.unique(keys, return_index=True, return_counts=True)
+    kept = np.sort(np.argsort(-counts, kind="stable")[:MOST_VALUES])
+    return distinct[kept], firsts[kept]

@@ -1,0 +1,1 @@
+"""What a version has learnt, and how well, for people to read."""
