@@ -43,7 +43,7 @@ def test_a_recipe_passed_back_gives_the_same_model(bench):
 
 
 def test_held_out_rows_are_the_latest_whatever_the_order(bench):
-    early, late = made_up(2400, day=0), made_up(600, day=1).with_columns(click=0)
+    early, late = made_up(2400, day=0), made_up(600, day=1).with_columns(pl.col("click") * 0)
     log = pl.concat([early, late]).sample(fraction=1, shuffle=True, seed=0)
     assert bench.train(log, *EXACT)["figures"]["clicks"] == 0
 
@@ -114,7 +114,8 @@ def test_max_features_keeps_rare_values_out(bench, options):
     values = ledger(bench, trained).filter(pl.col("key") != 0)["value"]
     assert len(values) <= 100
     assert {"a0", "a11", "news"} <= set(values)
-    assert bench.log_loss(TEST.with_columns(user=pl.lit("new")), trained) < 0.47
+    without_users = bench.log_loss(TEST, bench.train(log.drop("user"), *options))
+    assert bench.log_loss(TEST.with_columns(user=pl.lit("new")), trained) < 1.003 * without_users
 
 
 def test_every_weight_has_its_readable_value_and_its_count(bench):

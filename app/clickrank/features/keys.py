@@ -115,7 +115,7 @@ def _key_count(term: np.void, code: np.uint64) -> int:
     """For a term whose last factor, with this code, is a bag or a plain number."""
     if code == MISSING:
         return 1
-    return np.int64(code & LOW_HALF) if term["view"] == BAG else 0
+    return int(np.int64(code & LOW_HALF)) if term["view"] == BAG else 0
 
 
 @kernel
@@ -165,7 +165,7 @@ def _bin_codes(values: Array, edges: Array, default: float, codes: Array) -> Non
         for row in range(len(values)):
             is_above = edges[codes[row] + step - ONE] <= _number(values[row], default)
             codes[row] += step * np.uint64(is_above)
-        size -= np.int64(step)
+        size -= max(size // 2, 1)
     for row in range(len(values)):
         codes[row] = MISSING if np.isnan(_number(values[row], default)) else codes[row] + ONE
 

@@ -87,7 +87,7 @@ def _valid(array: Any) -> Array:
 def _hash(data: Array, starts: Array, ends: Array) -> Array:
     codes = np.empty(len(starts), np.uint64)
     for text in range(len(starts)):
-        codes[text] = category_code(data, np.int64(starts[text]), np.int64(ends[text]))
+        codes[text] = category_code(data, int(starts[text]), int(ends[text]))
     return codes
 
 
@@ -97,7 +97,7 @@ def _fold(data: Array, starts: Array, ends: Array) -> Array:
     for text in range(len(starts)):
         for at in range(starts[text], ends[text]):
             folded[at] = data[at]
-        fold_case(folded, np.int64(starts[text]), np.int64(ends[text]))
+        fold_case(folded, int(starts[text]), int(ends[text]))
     return folded
 
 
@@ -126,7 +126,7 @@ def _pack(data: Array, starts: Array, ends: Array) -> tuple[Array, Array]:
     packed, lengths = np.empty(size, np.uint8), np.empty(len(starts), np.int32)
     size = 0
     for text in range(len(starts)):
-        start, end = category_span(data, np.int64(starts[text]), np.int64(ends[text]))
+        start, end = category_span(data, int(starts[text]), int(ends[text]))
         lengths[text] = end - start
         for at in range(start, end):
             packed[size] = data[at]

@@ -35,14 +35,6 @@ class Verdict:
     reason: str
 
 
-@dataclass(frozen=True)
-class _Comparison:
-    rows: int
-    excess: float
-    """The new model's log loss minus the live one's."""
-    error: float
-
-
 def judge(live: Model, log: Log, plan: Plan, tally: Tally, trial: Trial | None) -> Verdict:
     """A broken log misleads a comparison on its own rows, so the records are checked too."""
     if field := _emptied_field(live, plan, tally):
@@ -55,15 +47,7 @@ def judge(live: Model, log: Log, plan: Plan, tally: Tally, trial: Trial | None) 
         return Verdict(not live.card["figures"], "too few rows were held out to compare the two")
     fair = _compare(live, log, plan, trial)
     on_record = _by_record(live.card["figures"], trial.figures, SKILL_LOST if fair else 0)
-    if fair is None or not on_record.passed:
-        return on_record
-    worse = fair.excess > max(SIGNIFICANT * fair.error, NEGLIGIBLE * trial.figures["log_loss"])
-    return Verdict(
-        not worse,
-        f"on {fair.rows:,} rows that neither has learnt, its log loss is {abs(fair.excess):.5f} "
-        f"{'above' if fair.excess > 0 else 'below'} the live version's "
-        f"(standard error {fair.error:.5f})",
-    )
+    return on_record if fair is None or (fair.passed and not on_record.passed) else fair
 
 
 def _emptied_field(live: Model, plan: Plan, tally: Tally) -> str | None:
@@ -91,7 +75,7 @@ def _by_record(live: dict[str, Any] | None, new: dict[str, Any], tolerated: floa
     )
 
 
-def _compare(live: Model, log: Log, plan: Plan, trial: Trial) -> _Comparison | None:
+def _compare(live: Model, log: Log, plan: Plan, trial: Trial) -> Verdict | None:
     """On the held-out rows that the live version can read and has not learnt."""
     if plan.options.resume:
         theirs = np.concatenate([_scored(live, batch, trial)[1] for batch in trial.batches])
@@ -103,9 +87,14 @@ def _compare(live: Model, log: Log, plan: Plan, trial: Trial) -> _Comparison | N
             return None
     if np.count_nonzero(fresh) < FEWEST_FRESH_ROWS:
         return None
-    rows = (trial.probabilities, theirs, trial.clicks, trial.trials)
-    excess, error = paired_difference(*(each[fresh] for each in rows), plan.options.negative_rate)
-    return _Comparison(int(fresh.sum()), excess, error)
+    ours, clicks, trials = trial.probabilities[fresh], trial.clicks[fresh], trial.trials[fresh]
+    rate = plan.options.negative_rate
+    excess, error = paired_difference(ours, theirs[fresh], clicks, trials, rate)
+    return Verdict(
+        excess <= max(SIGNIFICANT * error, NEGLIGIBLE * trial.figures["log_loss"]),
+        f"on {len(ours):,} rows that neither has learnt, its log loss is {abs(excess):.5f} "
+        f"{'above' if excess > 0 else 'below'} the live version's (standard error {error:.5f})",
+    )
 
 
 def _score_afresh(live: Model, log: Log, plan: Plan, trial: Trial) -> tuple[Array, Array]:

@@ -32,8 +32,8 @@ def leak(traits: Traits, clicked: Array) -> str | None:
 
 def _only_on(marked: Array, clicked: Array, cover: float) -> bool:
     """Whether the marked rows are all clicks, and at least this share of the clicks."""
-    rows, hits = np.count_nonzero(marked), np.count_nonzero(marked & clicked)
-    clicks = np.count_nonzero(clicked)
+    rows, hits = int(marked.sum()), int((marked & clicked).sum())
+    clicks = int(clicked.sum())
     if rows - hits > MISTAKES * rows * (1 - clicks / len(clicked)) or hits < cover * clicks:
         return False
     return _log_choose(clicks, hits) - _log_choose(len(clicked), hits) < math.log(LUCK)

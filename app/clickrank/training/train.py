@@ -90,7 +90,7 @@ def _train(log: Log, options: Options, live: Live | None, progress: Progress) ->
     del learner, held  # Their memory is needed for the model.
     estimate.features.counts[0] += tally.rows
     encoder, version = Encoder(plan.recipe), new_version()
-    card = make_card(version, log, plan, tally, estimate, trial, parent and parent.model)
+    card = make_card(version, log, plan, tally, estimate, trial, parent.model if parent else None)
     card["notes"] += remarks(parent.model, log, plan, tally) if parent else []
     inherited = parent.model.sketch if parent else np.empty(0, np.uint64)
     scorer = estimate.scorer(encoder, options)

@@ -62,6 +62,8 @@ class Traits:
     @property
     def is_few_plain_words(self) -> bool:
         """Like devices or countries, in which case means nothing; unlike ids such as `aZ`."""
+        if self.kind is Kind.BAG:
+            return Traits(Kind.CATEGORY, self._texts.items()[0]).is_few_plain_words
         if self.kind is not Kind.CATEGORY or not 0 < self.distinct <= FEW_WORDS:
             return False
         words = [self.text(code) for code in self.levels[0]]
