@@ -11,7 +11,7 @@ from clickrank.errors import FitError, OptionError
 from clickrank.machine import memory
 from clickrank.solvers.diagnosis import MAX_INVERTED, NameOf, check_data, check_outcome
 from clickrank.solvers.likelihood import LocalRows
-from clickrank.solvers.objective import Objective
+from clickrank.solvers.objective import Objective, Point
 from clickrank.solvers.progress import Fit, Iteration, Progress
 from clickrank.solvers.scaling import scaling_at
 from clickrank.solvers.settings import STOCHASTIC, WITH_MATRIX, Settings
@@ -59,14 +59,11 @@ def solve(
 
 def _fastest(objective: Objective) -> str:
     """Newton, where forming and solving its matrix costs less than conjugate gradients would."""
-    totals, size = objective.likelihood.totals, objective.likelihood.size
-    one_hot_width = totals.entries / max(totals.rows, 1) - objective.likelihood.slopes
-    is_cheap = size <= 200 + 4 * objective.likelihood.slopes and one_hot_width <= 20
-    is_unpenalized = not objective.l2.any()
-    suits = (is_cheap or is_unpenalized) and size <= MAX_INVERTED and not objective.has_l1
     if objective.has_l1:
         return "lbfgs"
-    return "newton" if suits else "newton_cg"
+    size, slopes = objective.likelihood.size, objective.likelihood.slopes
+    is_cheap = size <= 200 + 4 * slopes or not objective.l2.any()
+    return "newton" if is_cheap and size <= MAX_INVERTED else "newton_cg"
 
 
 def _check_suits(solver: str, objective: Objective) -> None:
@@ -92,21 +89,39 @@ def _begin(
     start: Array | None,
     on_iteration: Callable[[Iteration], None] | None,
 ) -> Progress:
-    point = objective.at(objective.base_rate_parameters() if start is None else start)
+    if start is None:
+        start = objective.base_rate_parameters() if objective.center is None else objective.center
+    point = objective.at(start.copy())
     scaling = scaling_at(objective, point.parameters)
-    is_textbook = solver == "gd" and settings.learning_rate is not None
-    if settings.init is not None or is_textbook:
+    if solver == "gd" and settings.learning_rate is not None:
         point = objective.at(np.full(objective.size, settings.init or 0.0))
-    tolerance = settings.tolerance or _tolerance(objective, solver)
+    elif settings.init is not None:
+        point = _within_reach(objective, np.full(objective.size, settings.init))
+    tolerance = (settings.tolerance or _tolerance(objective, solver)) * _rarity(objective)
     limit = settings.iterations or ITERATION_LIMITS[solver]
-    return Progress(point, scaling, objective.trials, tolerance, limit, on_iteration)
+    is_noisy = solver in STOCHASTIC
+    return Progress(point, scaling, objective.trials, tolerance, limit, on_iteration, is_noisy)
+
+
+def _within_reach(objective: Objective, parameters: Array) -> Point:
+    """Weights of 1 on incomes give log-odds in the thousands, where the loss has no curvature."""
+    while (
+        not (point := objective.at(parameters)).value < 100 * objective.trials and parameters.any()
+    ):
+        parameters = parameters / 10
+    return point
 
 
 def _tolerance(objective: Objective, solver: str) -> float:
     """Exact where that is cheap; on a huge problem, far inside what its rows can tell apart."""
-    is_small = objective.size <= 1000
+    entries = objective.likelihood.totals.entries
     if solver in STOCHASTIC:
-        return 5e-4 if is_small else 5e-3
-    if is_small:
+        return 5e-4 if objective.size <= 1000 else 5e-3
+    if objective.size <= 1000 or entries <= 50_000:
         return 1e-10
-    return 1e-6 if objective.likelihood.totals.entries <= 10_000_000 else 2e-3
+    return 1e-5 if entries <= 10_000_000 else 2e-3
+
+
+def _rarity(objective: Objective) -> float:
+    rate = objective.likelihood.totals.clicks / objective.trials
+    return min(1, math.sqrt(10 * min(rate, 1 - rate)))

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from clickrank.compiled import Array, kernel, reordering_kernel
+from clickrank.compiled import Array, kernel
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ def add_outer_products(total: Array, chunk: Chunk, factors: Array) -> None:
         _scatter_pairs(chunk.starts, chunk.columns, scaled, total)
 
 
-@reordering_kernel
+@kernel
 def _gather(starts: Array, columns: Array, weights: Array, sums: Array) -> None:
     for row in range(len(sums)):
         total = 0.0

@@ -46,28 +46,27 @@ def check_data(objective: Objective, name_of: NameOf) -> None:
 def check_outcome(objective: Objective, progress: Progress, settings: Settings) -> None:
     """Raise FitError if the solver ran away. Merely stopping early is no error."""
     last = progress.iterations[-1]
-    given = (("--learning-rate", settings.learning_rate), ("--init", settings.init))
-    options = " or ".join(option for option, value in given if value is not None)
-    cure = f"lower {options}, or leave it out" if options else "look for huge numbers in the data"
     if not np.isfinite(progress.point.parameters).all() or not np.isfinite(last.loss):
-        what = f"a weight or the loss is not finite at iteration {last.number}"
-        raise FitError(f"The fit diverged: {what}; {cure}.")
-    if (
-        settings.learning_rate
-        and not progress.converged
-        and _runs_away(objective, progress, settings)
-    ):
-        what = f"the loss is rising, not settling ({last.loss:.4g} at iteration {last.number})"
-        raise FitError(f"The fit diverged: {what}; lower --learning-rate, or leave it out.")
+        symptom = "a weight or the loss is not finite"
+    elif not progress.converged and _runs_away(objective, progress, settings):
+        symptom = f"the loss is rising instead of settling, and is {last.loss:.4g}"
+    else:
+        return
+    if settings.learning_rate:
+        cure = "Lower --learning-rate, or leave it out"
+    else:
+        cure = "Look for huge numbers in the data, or use --solver lbfgs"
+    raise FitError(f"The fit diverged: {symptom} at iteration {last.number}. {cure}.")
 
 
 def _runs_away(objective: Objective, progress: Progress, settings: Settings) -> bool:
-    """At a stable rate, gradient descent never goes uphill. A stochastic solver does, a little."""
+    """At a stable rate, gradient descent never goes uphill. Other solvers may, a little."""
     losses = [iteration.loss for iteration in progress.iterations]
-    if settings.solver == "gd":
+    if settings.solver == "gd" and settings.learning_rate:
         return any(later > earlier * (1 + 1e-9) for earlier, later in pairwise(losses[-10:]))
-    base_loss = objective.at(objective.base_rate_parameters()).value / objective.trials
-    return losses[-1] > 1.1 * base_loss and losses[-1] > min(losses)
+    if losses[-1] == min(losses):
+        return False
+    return progress.point.value > 1.1 * objective.at(objective.base_rate_parameters()).value
 
 
 def _check_levels(objective: Objective, free: Array, name_of: NameOf) -> None:

@@ -10,21 +10,26 @@ of Bayes' rule, which is what leaves the model calibrated when the pass ends.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
 from clickrank.compiled import Array, inlined, prefetch, reordering_kernel
 from clickrank.solvers.chunks import Chunk
+from clickrank.solvers.likelihood import row_terms
 
-Z, N, L2 = range(3)
-"""The columns of the state. A fourth pads a weight's state to a quarter of a cache line."""
+Z, N, L2, L1 = range(4)
+"""The columns of the state."""
+STATE = np.dtype([(name, np.float32) for name in ("z", "n", "l2", "l1")], align=True)
 
 LEARNING_RATE = 0.5
 BETA = np.float32(0.1)
 SURE = np.float32(100)
 """Beyond this √n, steps shrink only as 1 / √n: they follow drift, and float32 can hold them."""
-AHEAD = 96
+AHEAD = np.uint64(96)
 """Entries between the prefetch of a weight's state and its use."""
+ONE = np.uint64(1)
+"""Unsigned indices spare numba a check for negative ones."""
 
 
 class Ftrl:
@@ -43,7 +48,8 @@ class Ftrl:
             self._room[:size] = self.state
         self.state = self._room[:grown]
         self.state[size:, L2] = np.minimum(l2, 1e30)
-        self.state[:1, L2] = 0
+        self.state[size:, L1] = self._l1
+        self.state[:1, L2:] = 0
 
     def keep(self, indices: Array) -> None:
         """Keep only these weights, in this order."""
@@ -54,96 +60,92 @@ class Ftrl:
 
     def learn(self, chunk: Chunk) -> float:
         """Learn from each row in turn. Returns their summed loss, each from before its turn."""
-        scratch = np.zeros((6, 1 + np.diff(chunk.starts).max(initial=0)), np.float32)
-        scratch[0, 1:] = self._l1
-        rows = (chunk.starts, chunk.columns, chunk.clicks, chunk.trials)
-        return _learn(rows, self.state, self._stiffness, scratch)
+        width = 1 + np.diff(chunk.starts).max(initial=0)
+        scratch = (np.empty(width, STATE), np.empty(width, np.float32), np.empty(width, np.float32))
+        log_odds = np.empty(len(chunk))
+        rows = (chunk.starts, chunk.columns, chunk.clicks, chunk.trials, log_odds)
+        _learn(rows, self.state.reshape(-1).view(STATE), self._stiffness, scratch)
+        return float(row_terms(log_odds, chunk.clicks, chunk.trials)[0].sum())
 
     def weights(self) -> Array:
-        z, l1 = self.state[:, Z], self._l1_of(np.arange(len(self.state)))
-        return (np.clip(z, -l1, l1) - z) / self._precisions(self.state)
+        z, n, l2, l1 = self.state.T
+        return (np.clip(z, -l1, l1) - z).astype(float) / precision(n, l2, self._stiffness)
 
     def assume(self, indices: Array, weights: Array, information: Array) -> None:
         """Make these the current weights, as sure as this much information makes them."""
         self.state[indices, N] = information
-        pull = weights * self._precisions(self.state[indices])
-        self.state[indices, Z] = -pull - np.sign(weights) * self._l1_of(indices)
-
-    def _l1_of(self, indices: Array) -> Array:
-        return np.where(np.equal(indices, 0), 0.0, float(self._l1))
-
-    def _precisions(self, state: Array) -> Array:
-        return _precision.py_func(state[:, N], state[:, L2], self._stiffness)  # type: ignore[attr-defined]
+        _, n, l2, l1 = self.state[indices].T
+        pull = weights * precision(n, l2, self._stiffness)
+        self.state[indices, Z] = -pull - np.sign(weights) * l1
 
 
-@inlined
-def _precision(n: Array, l2: Array, stiffness: float) -> Array:
+def precision(n: Any, l2: Any, stiffness: np.float32) -> Any:
+    """Of one weight, or of an array of them. `stiffness` is 1 / rate."""
     root = np.sqrt(n)
     return l2 + BETA + root * (stiffness + np.minimum(root, SURE))
 
 
+_precision = inlined(precision)
+
+
+@inlined
+def _pull(state: Any) -> np.float32:
+    """A weight times its precision."""
+    return min(max(state.z, -state.l1), state.l1) - state.z
+
+
 @reordering_kernel
-def _learn(rows: tuple[Array, ...], state: Array, stiffness: float, scratch: Array) -> float:
-    """A row's state is copied side by side into `scratch`, so that its arithmetic vectorizes."""
-    starts, columns, clicks, trials = rows
-    l1, z, n, l2, precision, weights = (
-        scratch[0],
-        scratch[1],
-        scratch[2],
-        scratch[3],
-        scratch[4],
-        scratch[5],
-    )
-    loss, last = 0.0, np.uint64(len(columns) - 1)
-    one = np.uint64(1)
+def _learn(
+    rows: tuple[Array, ...], states: Array, stiffness: np.float32, scratch: tuple[Array, ...]
+) -> None:
+    """A row's states are copied side by side, so that the arithmetic on them vectorizes."""
+    starts, columns, clicks, trials, log_odds = rows
+    copies, new_z, new_n = scratch
+    last = np.uint64(len(columns) - 1)
     for row in range(len(clicks)):
         first, count = np.uint64(starts[row]), np.uint64(starts[row + 1] - starts[row])
-        z[0], n[0] = state[0, Z], state[0, N]
         for k in range(count):
-            prefetch(state, 4 * columns[min(first + k + np.uint64(AHEAD), last)])
-            column = columns[first + k]
-            z[k + one], n[k + one], l2[k + one] = (
-                state[column, Z],
-                state[column, N],
-                state[column, L2],
-            )
-        log_odds = variance = np.float32(0)
-        for k in range(count + one):
-            precision[k] = _precision(n[k], l2[k], stiffness)
-            inverse = np.float32(1) / precision[k]
-            weights[k] = (min(max(z[k], -l1[k]), l1[k]) - z[k]) * inverse
-            log_odds += weights[k]
+            prefetch(states, columns[min(first + k + AHEAD, last)])
+            copies[k] = states[columns[first + k]]
+        copies[count] = states[0]
+
+        total: Any = np.float32(0)
+        variance = total
+        for k in range(count + ONE):
+            inverse = np.float32(1) / _precision(copies[k].n, copies[k].l2, stiffness)
+            total += _pull(copies[k]) * inverse
             variance += inverse
-        row_loss, gradient, square = _surprise(log_odds, variance, clicks[row], trials[row])
-        loss += row_loss
-        for k in range(count + one):
-            n[k] += square
-            z[k] += gradient - (_precision(n[k], l2[k], stiffness) - precision[k]) * weights[k]
-        state[0, Z], state[0, N] = z[0], n[0]
+        log_odds[row] = total
+        gradient, square = _surprise(total, variance, clicks[row], trials[row])
+
+        for k in range(count + ONE):
+            state = copies[k]
+            before = _precision(state.n, state.l2, stiffness)
+            proximal = _precision(state.n + square, state.l2, stiffness) - before
+            new_z[k] = state.z + (gradient - proximal * _pull(state) / before)
+            new_n[k] = state.n + square
         for k in range(count):
-            column = columns[first + k]
-            state[column, Z], state[column, N] = z[k + one], n[k + one]
-    return loss
+            state = states[columns[first + k]]
+            state.z, state.n = new_z[k], new_n[k]
+        states[0].z, states[0].n = new_z[count], new_n[count]
 
 
 @inlined
 def _surprise(
     log_odds: float, variance: float, clicks: float, trials: float
-) -> tuple[float, np.float32, np.float32]:
-    """A row's loss, its gradient, and the sum of its trials' squared gradients.
+) -> tuple[np.float32, np.float32]:
+    """A row's gradient, and the sum of its trials' squared gradients.
 
     The gradient is the one that holds after the step that it causes, so no step overshoots.
     """
-    odds = math.exp(-abs(log_odds))
-    loss = trials * (max(log_odds, 0) + math.log(1 + odds)) - clicks * log_odds
-    p = (1 if log_odds > 0 else odds) / (1 + odds)
+    p = 1 / (1 + math.exp(-log_odds))
     if trials > 1:
         p = _settled_probability(log_odds, variance, clicks, trials)
     gradient, square = trials * p - clicks, clicks * (1 - p) ** 2 + (trials - clicks) * p**2
     damping = 1 + variance * trials * p * (1 - p)
     if trials > 1:  # Many trials of one row say much about the weights' sum, and little about each.
-        return loss, np.float32(gradient), np.float32(square / damping)
-    return loss, np.float32(gradient / damping), np.float32(square)
+        return np.float32(gradient), np.float32(square / damping)
+    return np.float32(gradient / damping), np.float32(square)
 
 
 @inlined

@@ -10,57 +10,61 @@ import scipy.optimize
 from clickrank.compiled import Array
 from clickrank.solvers.objective import Objective, Point
 from clickrank.solvers.progress import Progress
-from clickrank.solvers.scaling import Scaling
 from clickrank.solvers.settings import Settings
+from clickrank.solvers.vectors import dot
 
 
 def minimize(objective: Objective, point: Point, progress: Progress, settings: Settings) -> None:
-    def record(_variables: Array) -> None:
-        if not progress.continues(objective.with_l1(problem.latest)):
-            raise StopIteration
-
-    memory = 30 if objective.size < 10_000 else 5
-    options = {"maxcor": memory, "maxls": 60, "ftol": 0, "gtol": 0, "maxiter": progress.limit}
+    """In rounds. A new one takes in more parameters under L1, and sees gains that rounding hid."""
     progress.continues(point)
-    # SciPy gives up when rounding hides its gains. Measured from where it stopped, they show again.
     while not progress.is_over:
         point = progress.point
-        problem = _SplitProblem(objective, progress.scaling, point.parameters)
-        scipy.optimize.minimize(
-            problem.rise_and_gradient,
-            problem.first_variables,
-            method="L-BFGS-B",
-            jac=True,
-            bounds=problem.bounds(),
-            callback=record,
-            options=options,
-        )
+        _Round(objective, progress).run()
         if progress.point is point:
             return
 
 
-class _SplitProblem:
-    """The variables are the scaled parameters, then the negative parts of those under L1."""
+class _Round:
+    """The variables are the scaled parameters that may move, then their negative parts."""
 
-    def __init__(self, objective: Objective, scaling: Scaling, parameters: Array) -> None:
-        self.objective, self.scaling = objective, scaling
-        self.split = np.flatnonzero(objective.l1)
-        l1 = objective.l1 * scaling.scales
-        self.l1 = np.concatenate((l1, l1[self.split]))
-        scaled = scaling.from_parameters(parameters)
+    def __init__(self, objective: Objective, progress: Progress) -> None:
+        self.objective, self.progress, self.scaling = objective, progress, progress.scaling
+        point = progress.point
+        self.resting = (point.parameters == 0) & (point.gradient == 0) & (objective.l1 > 0)
+        self.moving = np.flatnonzero(~self.resting)
+        self.split = np.flatnonzero(~self.resting & (objective.l1 > 0))
+        self.start = self.latest = objective.smooth_at(point.parameters)
+        scaled = self.scaling.from_parameters(point.parameters)
         negative = np.maximum(-scaled[self.split], 0)
         scaled[self.split] += negative
-        self.first_variables = np.concatenate((scaled, negative))
-        self.start = self.latest = objective.smooth_at(parameters)
+        self.first_variables = np.concatenate((scaled[self.moving], negative))
+        self.l1 = (objective.l1 * self.scaling.scales)[np.concatenate((self.moving, self.split))]
 
-    def bounds(self) -> scipy.optimize.Bounds | None:
+    def run(self) -> None:
         lowest = np.where(self.l1 > 0, 0, -np.inf)
-        return scipy.optimize.Bounds(lowest, np.inf) if self.objective.has_l1 else None
+        memory = 30 if len(lowest) < 10_000 else 5
+        scipy.optimize.minimize(
+            self._rise_and_gradient,
+            self.first_variables,
+            method="L-BFGS-B",
+            jac=True,
+            bounds=scipy.optimize.Bounds(lowest) if len(self.split) else None,
+            callback=self._record,
+            options={"maxcor": memory, "maxls": 60, "ftol": 0, "gtol": 0},
+        )
 
-    def rise_and_gradient(self, variables: Array) -> tuple[float, Array]:
-        scaled, negative = np.split(variables.copy(), [self.objective.size])
-        scaled[self.split] -= negative
+    def _rise_and_gradient(self, variables: Array) -> tuple[float, Array]:
+        scaled = np.zeros(self.objective.size)
+        scaled[self.moving] = variables[: len(self.moving)]
+        scaled[self.split] -= variables[len(self.moving) :]
         self.latest = self.objective.smooth_at(self.scaling.to_parameters(scaled))
-        rise = self.latest.rise_from(self.start) + self.l1 @ (variables - self.first_variables)
+        rise = self.latest.rise_from(self.start) + dot(self.l1, variables - self.first_variables)
         gradient = self.scaling.gradient(self.latest.gradient)
-        return rise, np.concatenate((gradient, -gradient[self.split])) + self.l1
+        return rise, np.concatenate((gradient[self.moving], -gradient[self.split])) + self.l1
+
+    def _record(self, _variables: Array) -> None:
+        """End the round, too, once most of the gradient pulls at parameters that it left out."""
+        point = self.objective.with_l1(self.latest)
+        left_out = self.scaling.norm(point.gradient * self.resting)
+        if not self.progress.continues(point) or left_out > 0.8 * self.scaling.norm(point.gradient):
+            raise StopIteration

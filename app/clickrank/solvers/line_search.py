@@ -17,18 +17,10 @@ def backtrack(objective: Objective, start: Point, step: Array, slack: float = 0.
     """
     for _ in range(50):
         promised = dot(start.gradient, step)
-        point = objective.at(_stop_at_kinks(objective, start, start.parameters + step))
+        point = objective.at(start.parameters + step)
         rise = point.rise_from(start)
         if rise < SUFFICIENT * promised + slack:
             return point
         lowest_of_parabola = np.divide(promised, 2 * (promised - rise))
         step = step * np.clip(np.nan_to_num(lowest_of_parabola), 0.1, 0.5)
     return start
-
-
-def _stop_at_kinks(objective: Objective, start: Point, parameters: Array) -> Array:
-    """Under L1, a parameter that would cross zero, or leave it uphill, stays at exactly zero."""
-    if objective.has_l1:
-        side = np.where(start.parameters == 0, -start.gradient, start.parameters)
-        parameters[(objective.l1 > 0) & (parameters * side <= 0)] = 0
-    return parameters

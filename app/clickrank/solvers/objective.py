@@ -97,9 +97,13 @@ class Objective:
         return times
 
     def hessian(self, parameters: Array, origin: Array | float = 0.0) -> Array:
+        """The Hessian that there would be if the dense columns were measured from `origin`."""
         matrix = self.likelihood.hessian(self.weights(parameters), origin)
         matrix = self.per_parameter(self.per_parameter(matrix).T)
-        matrix[np.diag_indices(self.size)] += self.l2
+        matrix[np.diag_indices(self.size)] += np.append(0, self.l2[1:])
+        # The intercept, which has a prior when a fit is resumed, moves with the origin.
+        intercept = np.append(1, np.zeros(self.likelihood.slopes) - origin)
+        matrix[: len(intercept), : len(intercept)] += self.l2[0] * np.outer(intercept, intercept)
         return matrix
 
     def base_rate_parameters(self) -> Array:

@@ -40,6 +40,8 @@ class Progress:
     tolerance: float
     limit: int
     on_iteration: Callable[[Iteration], None] | None = None
+    is_noisy: bool = False
+    """Noise may keep the gradient up, so a loss that has settled counts as converged too."""
     iterations: list[Iteration] = field(default_factory=list)
     _flattest: Iteration = Iteration(0, math.inf, math.inf)
 
@@ -49,16 +51,22 @@ class Progress:
 
     @property
     def converged(self) -> bool:
-        return self.gradient_norm <= max(self.tolerance, NEARLY_EXACT)
+        return self.gradient_norm <= max(self.tolerance, NEARLY_EXACT) or self._has_settled
 
     @property
     def is_over(self) -> bool:
         last = self.iterations[-1]
-        stalled = self.converged and last.number > self._flattest.number + 5 + self.limit // 50
-        failed = not math.isfinite(last.loss + last.gradient_norm)
-        return (
-            last.gradient_norm <= self.tolerance or last.number >= self.limit or stalled or failed
-        )
+        is_done = last.gradient_norm <= self.tolerance or self._has_settled
+        has_stalled = self.converged and last.number > self._flattest.number + 5 + self.limit // 50
+        has_failed = not math.isfinite(last.loss + last.gradient_norm)
+        return is_done or has_stalled or has_failed or last.number >= self.limit
+
+    @property
+    def _has_settled(self) -> bool:
+        if not self.is_noisy or len(self.iterations) < 30 or self.gradient_norm > 0.03:
+            return False
+        latter_half = [step.loss for step in self.iterations[len(self.iterations) // 2 :]]
+        return max(latter_half) - min(latter_half) < 2e-4 * min(latter_half)
 
     def continues(self, point: Point) -> bool:
         """Record this point. Showing the same one twice means that there is no way on."""

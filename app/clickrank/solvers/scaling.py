@@ -6,13 +6,14 @@ these coordinates, u, and report parameters in the user's units:
     θⱼ = scaleⱼ uⱼ        θ₀ = scale₀ u₀ - Σ meanⱼ θⱼ        or, in short, θ = S u
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from clickrank.compiled import Array
+from clickrank.compiled import Array, reordering_kernel
 from clickrank.solvers.objective import Objective
-from clickrank.solvers.vectors import add_multiple, dot
+from clickrank.solvers.vectors import dot
 
 TINY = 1e-100
 
@@ -36,10 +37,7 @@ class Scaling:
 
     def gradient(self, gradient: Array) -> Array:
         """Sᵀ g"""
-        scaled = gradient.copy()
-        add_multiple(scaled, -gradient[0], self.means)
-        scaled *= self.scales
-        return scaled
+        return (gradient - gradient[0] * self.means) * self.scales
 
     def hessian(self, objective: Objective, parameters: Array) -> Array:
         """Sᵀ H S. Dense columns are centred row by row, the others afterwards."""
@@ -54,14 +52,13 @@ class Scaling:
 
     def precondition(self, gradient: Array) -> Array:
         """S Sᵀ g, a cheap likeness of H⁻¹ g."""
-        parameters = self.gradient(gradient)
-        parameters *= self.scales
-        parameters[0] -= dot(self.means, parameters)
+        parameters = np.empty_like(gradient)
+        _precondition(gradient, self.means, self.scales, parameters)
         return parameters
 
     def norm(self, gradient: Array) -> float:
-        scaled = self.gradient(gradient)
-        return float(np.sqrt(dot(scaled, scaled)))
+        """‖Sᵀ g‖"""
+        return math.sqrt(_squared_norm(gradient, self.means, self.scales))
 
 
 def scaling_at(objective: Objective, parameters: Array) -> Scaling:
@@ -69,14 +66,14 @@ def scaling_at(objective: Objective, parameters: Array) -> Scaling:
     weights = objective.weights(parameters)
     origin = _dense_means(objective, weights)
     diagonal = objective.likelihood.hessian_diagonal(weights, origin)
-    total = diagonal[0] + TINY
+    total = diagonal[0] + objective.l2[0] + TINY
     means = objective.per_parameter(diagonal) / total  # A one-hot column is its own square.
     means[0] = means[objective.dense] = 0
     squares = diagonal if objective.basis is None else objective.basis.power(2).T @ diagonal
     curvature = squares - total * means**2
     # What rounding leaves of a constant column's variance must not be blown up to 1.
     np.maximum(curvature, 1e-3 * squares, out=curvature)
-    curvature[objective.dense] += total * (1e-8 * origin) ** 2
+    curvature[objective.dense] += (1e-16 * total + objective.l2[0]) * origin**2
     curvature += objective.l2
     curvature[curvature == 0] = total
     means[objective.dense] = origin
@@ -89,3 +86,21 @@ def _dense_means(objective: Objective, weights: Array) -> Array:
         return np.empty(0)
     sums = objective.likelihood.hessian_product(weights, np.eye(1, len(weights))[0])
     return sums[objective.dense] / (sums[0] + TINY)
+
+
+@reordering_kernel
+def _precondition(gradient: Array, means: Array, scales: Array, parameters: Array) -> None:
+    intercept, shift = gradient[0], 0.0
+    for j in range(len(gradient)):
+        parameter = (gradient[j] - intercept * means[j]) * scales[j] ** 2
+        parameters[j] = parameter
+        shift += means[j] * parameter
+    parameters[0] -= shift
+
+
+@reordering_kernel
+def _squared_norm(gradient: Array, means: Array, scales: Array) -> float:
+    total = 0.0
+    for j in range(len(gradient)):
+        total += ((gradient[j] - gradient[0] * means[j]) * scales[j]) ** 2
+    return total

@@ -23,7 +23,10 @@ class Settings:
     """Every parameter starts here."""
     seed: int = 0
     tolerance: float | None = None
-    """Converged means a gradient norm (see `Iteration`) below this. None suits it to the size."""
+    """Converged means a gradient norm (see `Iteration`) below this. None suits it to the size.
+
+    Where under a tenth of the trials are clicks there is less to gain, and it shrinks to match.
+    """
 
     def check(self, l1: bool = False) -> None:
         """Refuse values that make no sense, and options that the solver does not have."""

@@ -92,11 +92,7 @@ def steps(problem: Problem, learning_rate: float | None, epochs: float) -> Array
     """The rate given; else one that is smaller for common columns, and falls as 1 / √epochs."""
     if learning_rate is not None:
         return np.full(problem.objective.size, learning_rate)
-    return RATE / np.sqrt(FLOOR + problem.information * (epochs + 0.1))
-
-
-RATE = 1.0
-FLOOR = 25
+    return 1 / np.sqrt(25 + problem.information * (epochs + 0.1))
 
 
 def _draw(problem: Problem, random: np.random.Generator) -> Array:
