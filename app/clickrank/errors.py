@@ -28,9 +28,9 @@ class FitError(ClickrankError):
 class RequestError(ClickrankError):
     """Features or candidates that cannot be scored. `place` is the path to the culprit."""
 
-    def __init__(self, message: str, place: tuple[str | int, ...] = ()) -> None:
-        super().__init__(message)
-        self.place = place
+    def __init__(self, fault: str, place: tuple[str | int, ...] = ()) -> None:
+        super().__init__(f"{'.'.join(map(str, place))}: {fault}" if place else fault)
+        self.fault, self.place = fault, place
 
 
 class StoreError(ClickrankError):
