@@ -22,9 +22,7 @@ PROBABILITY = "probability"
 
 Output = Annotated[
     Path,
-    typer.Option(
-        "--output", "-o", metavar="OUT", help="A .csv, .tsv, .jsonl (or .gz) or .parquet."
-    ),
+    typer.Option("--output", "-o", metavar="OUT", help="A .csv, .tsv, .parquet or .jsonl."),
 ]
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from difflib import get_close_matches
 from functools import partial
 
@@ -14,8 +15,9 @@ from clickrank.logs.batch import Batch, Floats, Mask
 from clickrank.logs.cells import as_bag, as_category, as_text
 from clickrank.logs.habits import Habits
 from clickrank.logs.numbers import Parsed, parse_numbers
-from clickrank.logs.options import Outcome, Wanted
+from clickrank.logs.options import Outcome, ReadOptions, Wanted
 from clickrank.logs.outcomes import label_values
+from clickrank.logs.schemas import conformed
 from clickrank.logs.source import BAD_ROWS, SKIP_CURE, Request, Rows, Source, Windows
 from clickrank.logs.times import parse_times
 
@@ -23,24 +25,34 @@ from clickrank.logs.times import parse_times
 class Converter:
     """What is wanted, matched with one source's columns and habits."""
 
-    def __init__(self, source: Source, wanted: Wanted, habits: Habits, skip_bad_rows: bool) -> None:
-        self.wanted, self.habits, self.skip_bad_rows = wanted, habits, skip_bad_rows
-        self.spelled = _match_columns(source, wanted)
+    def __init__(
+        self,
+        source: Source,
+        habits: Habits,
+        wanted: Wanted,
+        options: ReadOptions,
+        raw: pa.Schema | None,
+    ) -> None:
+        """`raw` is the schema in which to keep the cells as they were, if any."""
+        self.wanted, self.habits, self.raw = wanted, habits, raw
+        self.skip_bad_rows = options.skip_bad_rows
+        present = (name for name in wanted.columns if canonical(name) in source.columns)
+        self.spelled = {name: source.columns[canonical(name)] for name in present}
         self.kinds = {name: kind for name, kind in wanted.kinds.items() if name in self.spelled}
         self.styles = {
             name: habits.time_style(self.spelled[name], wanted.time_formats.get(name))
             for name, kind in self.kinds.items()
             if kind is Kind.TIME
         }
+        others = {self.spelled[name] for name, kind in self.kinds.items() if kind != Kind.NUMBER}
+        types = {name: habits.quick_type(name) for name in {*self.spelled.values()} - others}
+        self.quick_types = {name: kind for name, kind in types.items() if kind is not None}
 
     def request(self, windows: Windows) -> Request:
         if self.wanted.keep_raw:
             return Request(windows, skip_bad_rows=self.skip_bad_rows)
         columns = list(dict.fromkeys(self.spelled.values()))
-        others = {self.spelled[name] for name, kind in self.kinds.items() if kind != Kind.NUMBER}
-        types = {name: self.habits.quick_type(name) for name in columns if name not in others}
-        numbers = {name: kind for name, kind in types.items() if kind is not None}
-        return Request(windows, columns, numbers, self.skip_bad_rows)
+        return Request(windows, columns, self.quick_types, self.skip_bad_rows)
 
     def batch(self, rows: Rows) -> Batch:
         return _Conversion(self, rows).batch()
@@ -62,7 +74,8 @@ class _Conversion:
         if self._errors:
             raise min(self._errors, key=lambda error: error[0])[1]()
         self._skipped[BAD_ROWS] += int(self._bad.sum())
-        raw = rows.table if wanted.keep_raw else None
+        schema = self._converter.raw
+        raw = None if schema is None else conformed(rows.table, schema)
         batch = Batch(columns, clicks, trials, rows.place, +self._skipped, raw)
         return batch.take(~self._bad) if self._bad.any() else batch
 
@@ -111,8 +124,10 @@ class _Conversion:
         return values
 
     def _numbers(self, name: str) -> Parsed:
-        mark = partial(self._converter.habits.decimal_mark, self._converter.spelled[name])
-        return parse_numbers(self._cells(name), mark)
+        column, cells = self._converter.spelled[name], self._cells(name)
+        with suppress(pa.ArrowInvalid):
+            cells = cells.cast(self._converter.quick_types.get(column, cells.type))
+        return parse_numbers(cells, partial(self._converter.habits.decimal_mark, column))
 
     def _cells(self, name: str) -> pa.Array:
         return self._rows.cells(self._converter.spelled[name])
@@ -139,15 +154,12 @@ def lacking(source: Source, wanted: Wanted) -> list[str]:
     return [name for name in needed if canonical(name) not in source.columns]
 
 
-def _match_columns(source: Source, wanted: Wanted) -> dict[str, str]:
-    """The source's spelling of each wanted column that it has."""
+def check_columns(source: Source, wanted: Wanted) -> None:
     if absent := lacking(source, wanted):
         listed = ", ".join(map(repr, absent[:5])) + (" and more" if absent[5:] else "")
         raise LogError(
             f"{source.name}: has no column {listed}: {_cure(source, absent[0], wanted)}."
         )
-    present = (name for name in wanted.columns if canonical(name) in source.columns)
-    return {name: source.columns[canonical(name)] for name in present}
 
 
 def _cure(source: Source, absent: str, wanted: Wanted) -> str:

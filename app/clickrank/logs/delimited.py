@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from copy import copy
 
 import numpy as np
 import pyarrow as pa
@@ -19,7 +18,10 @@ from clickrank.logs.lines import LineSource, Records
 from clickrank.logs.options import ReadOptions
 from clickrank.logs.source import Request
 
-TOTAL_WORD = r"(grand |sub-?)?totals?|sum|summe|gesamt(summe)?|totaal|totale|итого|合计|总计|合計"
+TOTALS, TITLES = "total rows", "title rows"
+TOTAL_WORD = r"(?i:(grand |sub-?)?total[se]?|sum|summe|gesamt(summe)?|totaal|итого|合计|总计|合計)"
+TELLING_CHARACTERS = 200
+"""The start of a header is enough to know it by, and all of a wide one would be a slow pattern."""
 
 
 class Delimited(LineSource):
@@ -30,54 +32,39 @@ class Delimited(LineSource):
         self.has_header = bool(layout.preamble)
         self.can_seek = self.can_seek and not layout.has_line_breaks
         self._mark = rf"\x{ord(layout.delimiter):02x}"
+        self._filler = _filler_patterns(layout.preamble, self._mark)
         self._name_columns(layout.names)
 
     def renamed(self, names: Sequence[str]) -> "Delimited":
-        twin = copy(self)
+        twin = self.twin()
         twin._name_columns(names)
-        vars(twin).pop("columns", None)
         return twin
 
     def _name_columns(self, names: Sequence[str]) -> None:
-        self._positions = {name: at for at, name in enumerate(names) if name or at == 0}
-        self.schema = pa.schema(
-            (name, pa.string()) for at, name in enumerate(names) if name or not at
-        )
+        self._positions = {name: at for at, name in enumerate(names) if name}
+        if not names[0]:
+            self._positions = {"": 0} | self._positions
+        self.schema = pa.schema((name, pa.string()) for name in self._positions)
 
     def _skip_filler(self, records: Records, block: Block) -> None:
         if block.offset < self._layout.start:
             titles = records.offsets < self._layout.start
-            records.skip(titles & np.append(titles[1:], False), "title rows")
+            records.skip(titles & np.append(titles[1:], False), TITLES)
             records.keep(records.offsets >= self._layout.start)
-        patterns = self._filler_patterns()
-        if not matches(records.lines, "|".join(patterns.values())).any():
+        if not matches(records.lines, "|".join(self._filler.values())).any():
             return
-        for reason, pattern in patterns.items():
+        for reason, pattern in self._filler.items():
             found = matches(records.lines, pattern)
-            if reason == "total rows" and self._layout.only_first_has_words:
-                found &= block.high == 1 and found.sum() == 1 and found[-1]
+            if reason == TOTALS and self._layout.only_first_has_words and found.any():
+                # Total may be an advertiser, unless it comes once, at the very end of a list.
+                found &= block.high == 1 and len(found) > 2 and found.sum() == 1 and found[-1]
             records.skip(found, reason)
-
-    def _filler_patterns(self) -> dict[str, str]:
-        """Whole records that are no rows, by what they are called."""
-        mark, blank = self._mark, rf'[\s"\x{{feff}}{self._mark}]*'
-        figures = rf"[-–—+\d\s.,%$€£\"{mark}]*"  # noqa: RUF001
-        patterns = {"blank rows": rf"[\s\"\x1a{mark}]*"}
-        above = [re.escape(record.strip()) for record in self._layout.preamble if record.strip()]
-        if above:
-            # The header's start is enough to know it by, and a wide one makes a slow pattern.
-            header = self._layout.preamble[-1].strip()
-            again = re.escape(header[:200]) + ("(?s:.*)" if header[200:] else "")
-            patterns["repeated headers"] = rf"\x{{feff}}?\s*(?i:{again})\s*"
-        if above[:-1]:
-            patterns["title rows"] = rf"\x{{feff}}?\s*({'|'.join(above[:-1])})\s*"
-        patterns["total rows"] = (
-            rf"{blank}(?i:{TOTAL_WORD})( ?[:(][^{mark}]*| all [^{mark}]*)?\"? *{mark}{figures}"
-        )
-        return {reason: f"(?:{pattern})" for reason, pattern in patterns.items()}
 
     def _parse(self, records: Records, request: Request) -> pa.Table:
         columns = self.schema.names if request.columns is None else request.columns
+        if self._layout.is_padded:
+            padding = rf'(^|{self._mark}) *("(?:[^"]|"")*") *'
+            records.lines = pc.replace_substring_regex(records.lines, padding, r"\1\2")
         for numbers in [request.numbers, {}] if request.numbers else [{}]:
             with suppress(pa.ArrowInvalid):
                 table = self._read(records.lines, columns, numbers)
@@ -108,6 +95,7 @@ class Delimited(LineSource):
                 column_types=types or {"0": pa.string()},
                 include_columns=list(types) or ["0"],
                 null_values=[""],
+                strings_can_be_null=True,
                 check_utf8=False,
             ),
         )
@@ -136,3 +124,21 @@ class Delimited(LineSource):
 
     def _has_open_quote(self, unquoted: pa.Array) -> Mask:
         return matches(unquoted, rf'(?s:(.*{self._mark})?".*)')
+
+
+def _filler_patterns(preamble: Sequence[str], mark: str) -> dict[str, str]:
+    """Whole records that are no rows, by what they are called. `mark` is the delimiter."""
+    blank = rf'[\s"\x1a\x{{feff}}{mark}]*'
+    figures = rf'([-+\d\s.,%$€£"\x{{2013}}\x{{2014}}\x{{a0}}{mark}]|(?i:n/a|null))*'
+    patterns = {"blank rows": blank}
+    if preamble:
+        patterns["repeated headers"] = _repeat_of(preamble[-1])
+    if titles := [title for title in preamble[:-1] if title.strip()]:
+        patterns[TITLES] = "|".join(map(_repeat_of, titles))
+    patterns[TOTALS] = rf'{blank}{TOTAL_WORD}([ :(][^{mark}]*)?"?{mark}{figures}'
+    return patterns
+
+
+def _repeat_of(record: str) -> str:
+    start, rest = record.strip()[:TELLING_CHARACTERS], record.strip()[TELLING_CHARACTERS:]
+    return rf"\x{{feff}}?\s*(?i:{re.escape(start)}){'(?s:.*)' if rest else ''}\s*"

@@ -6,7 +6,6 @@ rest of the log or by the recipe. Failing those it is an error that names the op
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import islice
 
 import pyarrow as pa
 
@@ -16,7 +15,7 @@ from clickrank.logs import times
 from clickrank.logs.cells import distinct, is_time, matches
 from clickrank.logs.numbers import certain_marks, doubtful
 from clickrank.logs.options import ReadOptions
-from clickrank.logs.source import Request, Rows, Source, Windows
+from clickrank.logs.source import SMALL_BYTES, Request, Rows, Source, Windows
 
 ENOUGH_GROUPED = 30
 """So many values with exactly three digits after the mark, and none with other, are no chance."""
@@ -37,7 +36,7 @@ class Habits:
         """A type that the parser of delimited text cannot get wrong, and will likely manage."""
         if self._source.delimiter is None:
             return None
-        cells = self._head.cells(column)
+        cells = self._head.cells(column).drop_null()
         if matches(cells, r" *(-?\d{1,18})? *").all():
             return pa.int64()
         if not matches(cells, r" *(-?\d*\.?\d*([eE][-+]?\d+)?) *").all():
@@ -61,32 +60,25 @@ class Habits:
     def time_style(self, column: str, hint: str | None) -> str:
         if is_time(self._head.cells(column).type):
             return times.ISO
-        styles: list[str] = []
-        for texts in self._evidence(column, thorough=hint is None):
-            found = times.possible_styles(texts, column)
-            orders = set(map(times.order_of, found))
-            styles = [each for each in styles if times.order_of(each) in orders] or styles or found
-            if len(styles) == 1 or (styles and self._options.date_order):
-                break
-        return self._chosen_style(column, styles, hint)
-
-    def _chosen_style(self, column: str, styles: list[str], hint: str | None) -> str:
-        if hint in times.PACKED and styles and styles[0] in times.PACKED:
-            return hint if _digits(hint) == _digits(styles[0]) else styles[0]
-        if not styles or not (times.order_of(styles[0]) and styles[0] not in times.PACKED):
-            return hint if hint and styles in ([], [times.ISO]) else next(iter(styles), times.ISO)
-        given = self._options.date_order
-        if len(styles) == 1 and not given:
-            return styles[0]
-        if order := given or times.order_of(hint or ""):
-            fitting = (style for style in styles if times.order_of(style) == order)
-            return next(fitting, times.DATES[order][0])
+        styles = self._possible_styles(column, thorough=not hint or self._source.size < SMALL_BYTES)
+        if style := times.chosen_style(styles, hint, self._options.date_order):
+            return style
         where, example = self._first(column, r"\d+\D\d+\D\d+.*")
         choices = " or ".join(f"--date-order {times.order_of(style)}" for style in styles)
         raise LogError(
             f"{where}, column {column!r}: {example!r} is ambiguous, and no other date tells "
             f"the day from the month: pass {choices}."
         )
+
+    def _possible_styles(self, column: str, thorough: bool) -> list[str]:
+        styles: list[str] = []
+        for texts in self._evidence(column, thorough):
+            found = times.possible_styles(texts, column)
+            orders = set(map(times.order_of, found))
+            styles = [each for each in styles if times.order_of(each) in orders] or styles or found
+            if len(styles) == 1 or (styles and self._options.date_order):
+                break
+        return styles
 
     def _settled_mark(self, column: str, example: str) -> str:
         delimiter = self._source.delimiter
@@ -130,7 +122,7 @@ class Habits:
         for windows in (spread, Windows()) if thorough else (spread,):
             for part in self._source.parts(Request(windows, [column])):
                 yield distinct(part().cells(column))[0]
-        for other in islice(self._others, None if thorough else 0):
+        for other in self._others if thorough else ():
             if other is not self._source and (name := other.columns.get(canonical(column))):
                 yield distinct(other.head().cells(name))[0]
 
@@ -144,7 +136,3 @@ class Habits:
                 row = int(found.argmax())
                 return rows.where(row), texts[indices[row]].as_py()
         return self._source.name, ""
-
-
-def _digits(style: str) -> int:
-    return len(style.replace("%Y", "%y%y"))

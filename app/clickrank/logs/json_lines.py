@@ -1,9 +1,9 @@
 """JSON Lines: an object a line, whose keys may come, go and change type."""
 
 import json
+import re
 from collections.abc import Iterable
 from contextlib import suppress
-from copy import copy
 from typing import Any
 
 import numpy as np
@@ -14,13 +14,15 @@ import pyarrow.json
 from clickrank.columns import canonical
 from clickrank.logs.blocks import Block, Text, joined
 from clickrank.logs.cells import is_list, matches
-from clickrank.logs.frames import column_of, common_schema
+from clickrank.logs.frames import column_of
 from clickrank.logs.limits import check_width
 from clickrank.logs.lines import LineSource, Records
-from clickrank.logs.source import Request, Windows
+from clickrank.logs.schemas import common_schema
+from clickrank.logs.source import SMALL_BYTES, Request, Windows
 from clickrank.machine import ordered_map
 
 EXACT_LIMIT = 2.0**53
+MOST_QUOTED_KEYS = 500
 
 
 class JsonLines(LineSource):
@@ -30,15 +32,13 @@ class JsonLines(LineSource):
         self._is_surveyed = False
         self.schema = self.head().table.schema
         if text.head().high < 1:
-            is_small = self.size < 8 << 20
-            self._survey(Windows() if is_small else self.affordable(Windows.spread(16, 1e-3), True))
+            self._survey(Windows.spread(16, 1 if self.size < SMALL_BYTES else 1e-3))
 
     def surveyed(self) -> "JsonLines":
         if self._is_surveyed:
             return self
-        twin = copy(self)
+        twin = self.twin()
         twin._survey(Windows())
-        vars(twin).pop("columns", None)
         return twin
 
     def _survey(self, windows: Windows) -> None:
@@ -55,6 +55,8 @@ class JsonLines(LineSource):
     def _parse(self, records: Records, request: Request) -> pa.Table:
         table = self._parse_quickly(records.lines)
         if table is None:
+            table = self._parse_quickly(self._with_ids_quoted(records.lines))
+        if table is None:
             table = self._parse_carefully(records, request)
         if self.schema.names and request.columns is not None:
             known = set(self.schema.names)
@@ -65,7 +67,7 @@ class JsonLines(LineSource):
 
     def _parse_quickly(self, lines: pa.Array) -> pa.Table | None:
         """Arrow's reading, unless it would be wrong or the keys are not the known ones."""
-        if len(lines) == 0 or not self.schema.names:
+        if len(lines) == 0 or not self.schema.names or not matches(lines, r"\s*\{(?s:.*)").all():
             return None
         text = joined(lines)
         with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
@@ -77,6 +79,14 @@ class JsonLines(LineSource):
             if table.num_rows == len(lines) and not any(map(_may_be_rounded, table.columns)):
                 return table
         return None
+
+    def _with_ids_quoted(self, lines: pa.Array) -> pa.Array:
+        """Whole numbers as text, under keys that also hold text or numbers too long for Arrow."""
+        keys = [re.escape(field.name) for field in self.schema if field.type == pa.string()]
+        whole = rf'([{{,]\s*"(?:{"|".join(keys[:MOST_QUOTED_KEYS])})"\s*:\s*)(-?(?:0|[1-9]\d*))(\s*[,}}])'
+        for _ in range(2):  # Neighbouring matches share a comma.
+            lines = pc.replace_substring_regex(lines, whole, r'\1"\2"\3')
+        return lines
 
     def _parse_carefully(self, records: Records, request: Request) -> pa.Table:
         objects = list(map(_object, records.lines.to_pylist()))

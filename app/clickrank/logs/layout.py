@@ -14,7 +14,8 @@ DELIMITERS = "\t;|,"
 """The rarest in prose come first, and win ties."""
 JUDGED_ROWS = 200
 MAX_TITLE_ROWS = 50
-VALUE = re.compile(r"[-+$€£]?\.?\d[-+\d\s.,:/%etz]*|true|false|yes|no", re.IGNORECASE)
+FIGURE = re.compile(r"[-+$€£]?\.?\d[-+\d\s.,:/%etz]*", re.IGNORECASE)
+FLAGS = ("true", "false", "yes", "no")
 EXCEL_HINT = re.compile(r'"?sep=(.)"?[\r\n]')
 
 Row = list[str]
@@ -26,11 +27,13 @@ class Layout:
     names: tuple[str, ...]
     """Trimmed; empty for an index column and for an unnamed column with nothing in it."""
     preamble: tuple[str, ...]
-    """The records above the first row: any titles, then the header. None without a header."""
+    """The records above the first row: any titles, then the header. Empty without a header."""
     start: int
     """The offset of the first row."""
     has_line_breaks: bool
     """Within fields."""
+    is_padded: bool
+    """With a space before quoted fields."""
     only_first_has_words: bool
     """If so, a row of totals looks like any other row."""
 
@@ -58,15 +61,14 @@ def find_layout(text: Text, options: ReadOptions) -> Layout:
         names = numbered_names(reading.width)
     else:
         names = _names(reading.rows[reading.header], body)
-    columns = [[cell for cell in cells if cell] for cells in zip(*body, strict=True)]
-    wordy = [bool(cells) and not _mostly_values(cells) for cells in columns]
     return Layout(
         reading.delimiter,
         names,
         preamble=tuple(reading.records[:first]),
         start=reading.bounds[first],
         has_line_breaks=any(re.search(r"[\r\n].", record.strip()) for record in reading.records),
-        only_first_has_words=sum(wordy) == 1 and wordy[0],
+        is_padded=any(_is_padded(record, reading.delimiter) for record in reading.records[first:]),
+        only_first_has_words=bool(body) and _only_first_has_words(body[:-1] or body),
     )
 
 
@@ -153,15 +155,14 @@ def _find_header(rows: list[Row], width: int, certain: bool) -> int | None:
 
 def _is_header(row: Row, later: list[Row]) -> bool:
     """Names have no values among them or, failing that, a word stands above a column of values."""
-    if not any(map(_is_value, row)):
+    columns = list(zip(row, *later[:50], strict=True))
+    if not any(FIGURE.fullmatch(cells[0]) or all(map(_is_flag, cells[:2])) for cells in columns):
         return True
-    columns = zip(*later[:50], strict=True)
-    above_values = [
-        re.fullmatch(r"[^\W\d][\w -]{3,}", name) and name.lower() not in ("null", "none")
-        for name, cells in zip(row, columns, strict=False)
-        if _is_word(name) and all(map(_is_value, cells))
-    ]
-    return len(later) >= 10 and any(above_values)
+    return len(later) >= 10 and any(
+        re.fullmatch(r"(?!null|none|true|false)[^\W\d][\w -]{3,}", name.lower())
+        and all(map(_is_value, cells))
+        for name, *cells in columns
+    )
 
 
 def _names(header: Row, body: list[Row]) -> tuple[str, ...]:
@@ -182,12 +183,23 @@ def _filled(row: Row) -> int:
 
 
 def _is_value(cell: str) -> bool:
-    return bool(VALUE.fullmatch(cell))
+    return bool(FIGURE.fullmatch(cell)) or _is_flag(cell)
+
+
+def _is_flag(cell: str) -> bool:
+    return cell.lower() in FLAGS
 
 
 def _is_word(cell: str) -> bool:
     return bool(cell) and not _is_value(cell)
 
 
-def _mostly_values(cells: list[str]) -> bool:
-    return 2 * sum(map(_is_value, cells[:20])) > len(cells[:20])
+def _only_first_has_words(body: list[Row]) -> bool:
+    first, *others = [[_is_word(cell) for cell in cells[:50]] for cells in zip(*body, strict=True)]
+    return any(first) and not any(sum(words) > 0.9 * len(words) for words in others)
+
+
+def _is_padded(record: str, delimiter: str) -> bool:
+    """Whether a quote opens a field only after a space, as in `1, "a"`."""
+    quoted = re.sub(rf'(^|{re.escape(delimiter)})"([^"]|"")*"', r"\1", record)
+    return delimiter != " " and f'{delimiter} "' in quoted

@@ -4,8 +4,10 @@ import re
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +20,8 @@ from clickrank.logs.limits import check_width
 
 INDEX_NAME = re.compile(r"|unnamed: \d+|__index_level_\d+__")
 HEAD_ROWS = 2000
+SMALL_BYTES = 8 << 20
+"""Up to this size, reading everything is better than judging by a part."""
 BAD_ROWS = "bad rows"
 SKIP_CURE = "mend the row, or pass --skip-bad-rows"
 
@@ -46,6 +50,11 @@ class Windows:
 
     def touch(self, low: float, high: float) -> bool:
         return any(start < high and low < stop for start, stop in self)
+
+    def between(self, low: float, high: float) -> "Windows":
+        """These windows, squeezed into a stretch."""
+        starts, stops = low + (high - low) * np.array([self.starts, self.stops])
+        return Windows(tuple(starts), tuple(stops))
 
     def within(self, low: float, high: float) -> "Windows":
         """What falls in this stretch, in shares of the stretch."""
@@ -114,6 +123,12 @@ class Source(ABC):
     def surveyed(self) -> "Source":
         """This source with a schema that holds for every row, however costly that is to find."""
         return self
+
+    def twin(self) -> Self:
+        """A copy whose schema may be changed."""
+        twin = copy(self)
+        vars(twin).pop("columns", None)
+        return twin
 
     @cached_property
     def columns(self) -> dict[str, str]:

@@ -82,20 +82,39 @@ def possible_styles(texts: pa.Array, column: str) -> list[str]:
     counts = {order: np.isfinite(seconds).sum() for order, seconds in readings.items()}
     best = [order for order in readings if counts[order] == max(counts.values())]
     example = texts[int(np.isfinite(readings[best[0]]).argmax())].as_py()
-    if best[0] == "" or (best[0] == "dmy" and re.match(r"\d+\.", example)):
-        del best[1:]  # Nobody writes the month first with dots.
-    return [_pattern_of(example, order) for order in best]
+    return [_pattern_of(example, order) for order in ([""] if "" in best else best)]
+
+
+def chosen_style(styles: list[str], hint: str | None, order: str | None) -> str | None:
+    """One of a column's possible styles, given the recipe's and the user's word. None if in doubt."""
+    found = styles[0] if styles else ISO
+    if hint and (found == ISO or _same_digits(found, hint)):
+        return hint
+    if not order_of(found):
+        return found
+    if len(styles) == 1 and not order:
+        return found
+    if order := order or order_of(hint or ""):
+        return next((style for style in styles if order_of(style) == order), DATES[order][0])
+    return found if found.startswith("%d.") else None  # With dots, the day comes first.
 
 
 def order_of(style: str) -> str:
     """The order of a style's day, month and year, if all three may be short numbers."""
     order = "".join(re.findall(r"%([dmyY])", style))
-    return "" if order == "Ymd" or len(order) != 3 else order.lower()
+    return (
+        order.lower() if order != "Ymd" and style not in PACKED and order.lower() in DATES else ""
+    )
 
 
 def is_plausible(seconds: Floats) -> bool:
     """Whether nearly all these times are ones that a click log might hold."""
     return bool(np.mean((seconds > EARLIEST_EPOCH) & (seconds < LATEST_EPOCH)) > MOST)
+
+
+def _same_digits(one: str, other: str) -> bool:
+    lengths = {len(style.replace("%Y", "%y%y")) for style in (one, other)}
+    return one in PACKED and other in PACKED and len(lengths) == 1
 
 
 def _style_of_digits(texts: pa.Array, column: str) -> str:
@@ -157,7 +176,7 @@ def _from_epoch(numbers: Floats) -> Floats:
 def _as_stamps(cells: pa.Array) -> pa.Array:
     if is_time(cells.type):
         return cells.cast(pa.timestamp("us", getattr(cells.type, "tz", None)), safe=False)
-    has_offset = matches(cells[:1], r".*:.*(Z|[-+][\d:]+)").any()
+    has_offset = matches(cells.drop_null()[:1], r".*:.*(Z|[-+][\d:]+)").any()
     return cells.cast(pa.timestamp("us", "UTC" if has_offset else None))
 
 
