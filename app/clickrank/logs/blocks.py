@@ -17,7 +17,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from clickrank.errors import LogError
-from clickrank.logs.files import File
+from clickrank.logs.files import ARCHIVE_ERRORS, File
 from clickrank.logs.limits import MAX_LINE_BYTES, line_too_long
 
 BLOCK_BYTES = 4 << 20
@@ -72,9 +72,7 @@ class Text:
         """Functions that read on, in UTF-8, and that tell how much of the file is used up."""
         with self.file.open() as raw:
             raw.seek(offset)
-            stream: Any = raw
-            if self.file.codec:
-                stream = pa.CompressedInputStream(raw, self.file.codec)
+            stream = self.file.unpacking(raw)
             if self.encoding:
                 # Bytes that do not decode come out as invalid UTF-8, which `records` can place.
                 stream = io.TextIOWrapper(stream, self.encoding, "surrogateescape", newline="")
@@ -130,10 +128,10 @@ class Text:
             content = stream.read(size)
         except UnicodeError:
             raise self._undecodable(self.file.name) from None
-        except (OSError, pa.ArrowInvalid) as error:
+        except ARCHIVE_ERRORS as error:
             if self.file.codec is None:
                 raise
-            raise damaged_archive(self.file, error) from None
+            raise self.file.damaged(error) from None
         return content.encode("utf-8", "surrogatepass") if self.encoding else content
 
     def _undecodable(self, where: str) -> LogError:
@@ -168,12 +166,6 @@ class Text:
         if too_long.any():
             raise line_too_long(self.where(offset + int(bounds[too_long.argmax()])))
         return bounds
-
-
-def damaged_archive(file: File, error: Exception) -> LogError:
-    return LogError(
-        f"{file.name}: the {file.codec} archive is truncated or damaged ({error}): copy it again."
-    )
 
 
 def joined(records: pa.Array) -> pa.Buffer:

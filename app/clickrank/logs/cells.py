@@ -29,7 +29,9 @@ def as_mask(flags: pa.Array) -> Mask:
 
 def as_floats(numbers: pa.Array) -> Floats:
     """NaN for null."""
-    return np.asarray(numbers.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))
+    if not pa.types.is_integer(numbers.type):
+        numbers = numbers.cast(pa.float64())
+    return np.asarray(numbers.to_numpy(zero_copy_only=False), np.float64)
 
 
 def is_numeric(kind: pa.DataType) -> bool:

@@ -103,7 +103,10 @@ class Delimited(LineSource):
 
     def _closes_quotes(self, lines: pa.Array) -> bool:
         """Arrow lets the end of the text close a quote, which would hide a truncated file."""
-        return not self._has_open_quote(self._unquoted(lines[-1:])).any()
+        last = lines[-1:]
+        return (
+            b'"' not in bytes(joined(last)) or not self._has_open_quote(self._unquoted(last)).any()
+        )
 
     def _reject_misshapen(self, records: Records, request: Request) -> None:
         bare, width = self._unquoted(records.lines), len(self._layout.names)

@@ -18,6 +18,7 @@ from typing import Any, BinaryIO, cast
 import numpy as np
 import pyarrow as pa
 import xxhash
+from isal import igzip, isal_zlib
 
 from clickrank.buckets import SCHEME, open_bucket, reaching, split_url
 from clickrank.errors import LogError
@@ -25,6 +26,7 @@ from clickrank.logs.limits import MAX_LINE_BYTES, line_too_long
 
 STANDARD_INPUT = "-"
 CODECS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"BZh91AY": "bz2"}
+ARCHIVE_ERRORS = (OSError, EOFError, isal_zlib.error, pa.ArrowInvalid)
 PARQUET_MAGIC = b"PAR1"
 LOG_NAME = re.compile(
     r"(?!readme|license)([^.]+|.+\.(csv|tsv|txt|jsonl?|ndjson|parquet|pq|log))(\.(gz|zstd?|bz2))?",
@@ -62,6 +64,16 @@ class File:
     @property
     def codec(self) -> str | None:
         return next((name for start, name in CODECS.items() if self.magic.startswith(start)), None)
+
+    def unpacking(self, raw: BinaryIO) -> Any:
+        """The opened file's content, decompressed if need be."""
+        if self.codec == "gzip":
+            return igzip.open(raw)  # Twice as quick as zlib.
+        return pa.CompressedInputStream(raw, self.codec) if self.codec else raw
+
+    def damaged(self, error: Exception) -> LogError:
+        fault = f"the {self.codec} archive is truncated or damaged ({error})"
+        return LogError(f"{self.name}: {fault}: copy it again.")
 
     def fingerprint(self) -> str:
         """A hash of the size and of pieces spread over the file: all of it, up to a megabyte."""

@@ -83,7 +83,8 @@ class JsonLines(LineSource):
     def _with_ids_quoted(self, lines: pa.Array) -> pa.Array:
         """Whole numbers as text, under keys that also hold text or numbers too long for Arrow."""
         keys = [re.escape(field.name) for field in self.schema if field.type == pa.string()]
-        whole = rf'([{{,]\s*"(?:{"|".join(keys[:MOST_QUOTED_KEYS])})"\s*:\s*)(-?(?:0|[1-9]\d*))(\s*[,}}])'
+        key = rf'[{{,]\s*"(?:{"|".join(keys[:MOST_QUOTED_KEYS])})"\s*:\s*'
+        whole = rf"({key})(-?(?:0|[1-9]\d*))(\s*[,}}])"
         for _ in range(2):  # Neighbouring matches share a comma.
             lines = pc.replace_substring_regex(lines, whole, r'\1"\2"\3')
         return lines

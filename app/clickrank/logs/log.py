@@ -27,7 +27,7 @@ from clickrank.machine import ordered_map
 Result = TypeVar("Result")
 Job = Callable[[], Batch]
 
-SAMPLED_RUNS = 32
+SAMPLED_RUNS, GLANCED_RUNS = 32, 12
 MEASURED_SOURCES = 8
 LAST_PLACE = np.nextafter(1, 0)
 
@@ -121,7 +121,10 @@ class Log:
 
     def spread(self, share: float, glance: bool = False) -> dict[int, Windows]:
         """Where to find runs that make up this share of the log, by the number of their source."""
-        runs, (start, stop) = Windows.spread(SAMPLED_RUNS, share), self.stretch
+        runs, (start, stop) = (
+            Windows.spread(GLANCED_RUNS if glance else SAMPLED_RUNS, share),
+            self.stretch,
+        )
         windows = runs.between(start, stop) if share < 1 else Windows((start,), (stop,))
         spans = {at: span for at, span in enumerate(self._spans) if windows.touch(*span)}
         inside = {at: windows.within(*span) for at, span in spans.items()}

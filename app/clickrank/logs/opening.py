@@ -6,12 +6,10 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Any
 
-import pyarrow as pa
-
 from clickrank.errors import LogError
-from clickrank.logs.blocks import Text, damaged_archive
+from clickrank.logs.blocks import Text
 from clickrank.logs.delimited import Delimited
-from clickrank.logs.files import PARQUET_MAGIC, File, find_files, spooled
+from clickrank.logs.files import ARCHIVE_ERRORS, PARQUET_MAGIC, File, find_files, spooled
 from clickrank.logs.frames import Frame
 from clickrank.logs.json_lines import JsonLines
 from clickrank.logs.log import Log
@@ -68,8 +66,8 @@ def _open_file(file: File, options: ReadOptions, cleanup: ExitStack) -> Source |
 
 
 def _unpacked(file: File, cleanup: ExitStack) -> File:
-    with file.open() as packed, pa.CompressedInputStream(packed, file.codec) as stream:
+    with file.open() as packed, file.unpacking(packed) as stream:
         try:
             return spooled(file.name, stream, cleanup)
-        except OSError as error:
-            raise damaged_archive(file, error) from None
+        except ARCHIVE_ERRORS as error:
+            raise file.damaged(error) from None

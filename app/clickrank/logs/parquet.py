@@ -54,7 +54,7 @@ class Parquet(Source):
         starts, stops = self._firsts[:-1] / self._rows, self._firsts[1:] / self._rows
         homes = np.searchsorted(starts, windows.starts, "right") - 1
         if glance:
-            homes = homes[np.arange(len(homes)) // 8 * 8]
+            homes = homes[np.arange(len(homes)) // 4 * 4]
         shares = np.bincount(homes, np.subtract(windows.stops, windows.starts), groups)
         used = np.flatnonzero(shares)
         spans = [(starts[at], min(starts[at] + shares[at], stops[at])) for at in used]
@@ -69,6 +69,8 @@ class Parquet(Source):
         total, windows = self._rows, request.windows
         columns = self._holders(request.columns)
         step = rows_per_part(len(self.schema if columns is None else columns))
+        needed = [end * total - first for start, end in windows if start * total < stop]
+        step = min(step, max(int(max(needed, default=0)) + 2, 1))
         batches = reader.iter_batches(step, [group], columns, use_threads=threads() > 1)
         while first < stop and windows.touch(first / total, stop / total):
             table = pa.Table.from_batches([next(batches)])

@@ -86,7 +86,7 @@ def possible_styles(texts: pa.Array, column: str) -> list[str]:
 
 
 def chosen_style(styles: list[str], hint: str | None, order: str | None) -> str | None:
-    """One of a column's possible styles, given the recipe's and the user's word. None if in doubt."""
+    """One of a column's styles, given the recipe's and the user's word. None if in doubt."""
     found = styles[0] if styles else ISO
     if hint and (found == ISO or _same_digits(found, hint)):
         return hint
