@@ -68,11 +68,11 @@ def _summary(version: str, intercept: Row, terms: list["LearntTerm"]) -> Row:
 
 def _print_document(summary: Row, tables: Iterable[Any]) -> None:
     """There may be millions of weights, so they are written a table at a time."""
-    import polars as pl
+    from pydantic_core import to_json
 
     print(json.dumps(summary, indent=2).removesuffix("\n}") + ',\n  "weights": [', end="")
     for number, table in enumerate(tables):
-        rows = pl.DataFrame(table).write_ndjson().rstrip().replace("\n", ",\n    ")
+        rows = b",\n    ".join(map(to_json, table.to_pylist())).decode()
         print(",\n    " if number else "\n    ", rows, sep="", end="")
     print("\n  ]\n}")
 
@@ -93,10 +93,13 @@ def _lines(intercept: Row, listed: list[tuple["LearntTerm", list[Row]]]) -> list
 
 
 def _cells(row: Row) -> list[str]:
-    weight = f"{row['weight']:.6f}" if abs(row["weight"]) >= 1e-3 else f"{row['weight']:.4g}"
-    support = f"{row['support']:,.0f}"
+    weight, support = _coefficient(row["weight"]), f"{row['support']:,.0f}"
     cells = [printable(row["value"] or ""), weight, figure_text(row["odds_ratio"]), support]
     if row["std_error"] is None:
         return cells
     interval = interval_text([row["low"], row["high"]])
-    return [*cells, f"{row['std_error']:#.6g}", interval, figure_text(row["p_value"])]
+    return [*cells, _coefficient(row["std_error"]), interval, figure_text(row["p_value"])]
+
+
+def _coefficient(number: float) -> str:
+    return f"{number:.6f}" if abs(number) >= 1e-3 else f"{number:.4g}"

@@ -26,8 +26,8 @@ class Estimate:
     error: float | None = None
 
     def interval(self, lowest: float = 0.0, highest: float = math.inf) -> list[float] | None:
-        """The 95% interval, cut to the figure's range."""
-        if self.value is None or self.error is None:
+        """The 95% interval, cut to the figure's range. At an end of that, errors say nothing."""
+        if self.value is None or self.error is None or not lowest < self.value < highest:
             return None
         margin = Z_95 * self.error
         return [max(self.value - margin, lowest), min(self.value + margin, highest)]

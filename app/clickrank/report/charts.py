@@ -15,6 +15,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from clickrank.compiled import Array
 from clickrank.evaluation.figures import Figures
 from clickrank.report.boundary import Boundary
 from clickrank.report.terms import Curve
@@ -23,8 +24,8 @@ from clickrank.report.verdict import percent
 Data = ParamSpec("Data")
 
 BLUE, ORANGE, GREY, INK = "#2563c9", "#d9641e", "#9aa3b0", "#4b5563"
-SMALL, LARGE = (3.6, 2.8), (7.6, 4.4)
-SKEWED = 20
+SMALL, LARGE = (3.6, 2.8), (10.8, 4.8)
+SKEWED = 10
 """An axis is logarithmic where half of its points would crowd into this fraction of it."""
 STYLE: dict[str, Any] = {
     "svg.fonttype": "none",
@@ -97,7 +98,7 @@ def effect_chart(axes: Axes, curve: Curve) -> None:
     marker = "" if curve.is_line or len(curve.numbers) > 70 else "o"
     axes.plot(curve.numbers, curve.effects, color=BLUE, marker=marker, markersize=3)
     axes.set(ylabel="added to the log-odds")
-    axes.xaxis.set_major_locator(MaxNLocator(5))
+    axes.xaxis.set_major_locator(MaxNLocator(5, integer=np.ptp(curve.numbers) > 2))
     if _is_skewed(curve.numbers):
         axes.set_xscale("symlog", linthresh=np.abs(curve.numbers[curve.numbers != 0]).min())
         axes.xaxis.get_major_locator().set_params(numticks=5)  # type: ignore[call-arg]
@@ -123,5 +124,5 @@ def _in_percent(axes: Axes) -> None:
         axis.set_major_formatter(lambda share, _position: percent(share))
 
 
-def _is_skewed(numbers: Any) -> bool:
+def _is_skewed(numbers: Array) -> bool:
     return len(numbers) > 3 and SKEWED * (np.median(numbers) - numbers[0]) < np.ptp(numbers)

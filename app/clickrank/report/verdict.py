@@ -6,6 +6,7 @@ from typing import Literal
 from clickrank.evaluation.figures import Figures
 
 HARMLESS_BIAS = 0.02
+NEGLIGIBLE = 5e-4
 
 
 @dataclass(frozen=True)
@@ -24,10 +25,11 @@ def verdict(figures: Figures | None, learnt: bool = False) -> Verdict:
         advice = "That takes several rows, with both clicks and non-clicks among them."
         return Verdict("unsure", "These rows cannot tell how good the model is.", [advice])
     low, high = figures["normalized_entropy_interval"]
-    sentences = [_loss(figures), *(_ranking(figures) if high < 1 else []), _bias(figures)]
-    if low > 1:
+    is_better = high < 1 and figures["normalized_entropy"] < 1 - NEGLIGIBLE
+    sentences = [_loss(figures), *(_ranking(figures) if is_better else []), _bias(figures)]
+    if low > 1 + NEGLIGIBLE:
         return Verdict("bad", "The model does worse than the average click rate.", sentences)
-    if high >= 1:
+    if not is_better:
         headline = "The model is not clearly better than the average click rate."
         return Verdict("unsure", headline, sentences)
     if learnt:
@@ -41,8 +43,9 @@ def percent(share: float) -> str:
 
 def _loss(figures: Figures) -> str:
     gain, rate = 1 - figures["normalized_entropy"], figures["clicks"] / figures["impressions"]
+    gap = f"{abs(gain):.1%} {'lower' if gain > 0 else 'higher'} than"
     return (
-        f"Its error (log loss) is {abs(gain):.1%} {'lower' if gain > 0 else 'higher'} than that "
+        f"Its error (log loss) is {gap if abs(gain) > NEGLIGIBLE else 'the same as'} that "
         f"of giving every impression the average rate of {percent(rate)}."
     )
 
@@ -51,7 +54,7 @@ def _ranking(figures: Figures) -> list[str]:
     worst, best = (figures["calibration_curve"][end]["observed"] for end in (0, -1))
     return [
         "Given one impression that was clicked and one that was not, it rates the clicked one "
-        f"higher {figures['auc']:.0%} of the time.",
+        f"higher {figures['auc']:.1%} of the time.",
         f"Of the impressions that it rates highest, {percent(best)} were clicked; of those that "
         f"it rates lowest, {percent(worst)}.",
     ]
@@ -59,6 +62,8 @@ def _ranking(figures: Figures) -> list[str]:
 
 def _bias(figures: Figures) -> str:
     bias, (low, high) = figures["calibration"] - 1, figures["calibration_interval"]
+    if abs(bias) < NEGLIGIBLE:
+        return "It predicts as many clicks as happened."
     fact = f"It predicts {abs(bias):.1%} {'more' if bias > 0 else 'fewer'} clicks than happened"
     if low <= 1 <= high:
         return f"{fact}, which is within chance."

@@ -27,7 +27,7 @@ def terms_named(terms: list[LearntTerm], names: list[str]) -> list[LearntTerm]:
 
 
 def intercept_row(ledger: pa.Table) -> dict[str, Any]:
-    return _readable(ledger.slice(0, 1), "(intercept)").to_pylist()[0]
+    return _readable(ledger, np.array([0]), "(intercept)").to_pylist()[0]
 
 
 def weight_tables(ledger: pa.Table, term: LearntTerm, top: int | None) -> Iterator[pa.Table]:
@@ -38,7 +38,7 @@ def weight_tables(ledger: pa.Table, term: LearntTerm, top: int | None) -> Iterat
         rows = rows[_strongest(weights[rows], counts[rows], top)]
     rows = rows[np.argsort(-weights[rows], kind="stable")]
     for start in range(0, len(rows), ROWS_AT_ONCE):
-        yield _readable(ledger.take(rows[start : start + ROWS_AT_ONCE]), term.name)
+        yield _readable(ledger, rows[start : start + ROWS_AT_ONCE], term.name)
 
 
 def top_weights(ledger: pa.Table, term: LearntTerm, top: int | None) -> list[dict[str, Any]]:
@@ -51,16 +51,18 @@ def _strongest(weights: Array, counts: Array, top: int) -> Array:
     return np.sort(np.argpartition(-np.abs(weights) * np.sqrt(counts), top)[:top])
 
 
-def _readable(rows: pa.Table, term: str) -> pa.Table:
+def _readable(ledger: pa.Table, numbered: Array, term: str) -> pa.Table:
     """Intervals and p-values are Wald's. What is unknown or too large for a float is null."""
-    weights = rows["weight"].to_numpy().astype(float)
+    rows = ledger.take(numbered)
+    weights, counts = (rows[name].to_numpy().astype(float) for name in ("weight", "count"))
+    in_every_row = rows["value"].is_null().to_numpy()
     has_errors = "std_error" in rows.column_names
     errors = rows["std_error"].to_numpy() if has_errors else np.full(len(rows), np.nan)
     with np.errstate(all="ignore"):
         numbers = {
             "weight": weights,
             "odds_ratio": np.exp(weights),
-            "support": rows["count"].to_numpy().astype(float),
+            "support": np.where(in_every_row, ledger["count"][0].as_py(), counts),
             "std_error": errors,
         }
         inference = {
