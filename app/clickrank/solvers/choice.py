@@ -94,9 +94,9 @@ def _begin(
     point = objective.at(start.copy())
     scaling = scaling_at(objective, point.parameters)
     if solver == "gd" and settings.learning_rate is not None:
-        point = objective.at(np.full(objective.size, settings.init or 0.0))
+        point = objective.at(np.full(objective.size, settings.init or 0, float))
     elif settings.init is not None:
-        point = _within_reach(objective, np.full(objective.size, settings.init))
+        point = _within_reach(objective, np.full(objective.size, settings.init, float))
     tolerance = (settings.tolerance or _tolerance(objective, solver)) * _rarity(objective)
     limit = settings.iterations or ITERATION_LIMITS[solver]
     is_noisy = solver in STOCHASTIC

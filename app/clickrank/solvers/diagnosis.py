@@ -4,8 +4,8 @@ With a penalty on every weight there is always exactly one optimum. Without, col
 make many and separation makes none, whatever the solver: so both are sought before it starts.
 """
 
-from collections.abc import Callable
-from itertools import pairwise
+from collections.abc import Callable, Iterator
+from itertools import islice, pairwise
 
 import numpy as np
 
@@ -31,6 +31,7 @@ def check_data(objective: Objective, name_of: NameOf) -> None:
     """Raise FitError unless the objective has exactly one optimum."""
     if not 0 < objective.likelihood.totals.clicks < objective.trials:
         raise FitError("The rows hold only one outcome: a fit needs both clicks and non-clicks.")
+    _check_magnitudes(objective, name_of)
     free = (objective.l2 == 0) & (objective.l1 == 0)
     if not free[1:].any():
         return
@@ -69,6 +70,17 @@ def _runs_away(objective: Objective, progress: Progress, settings: Settings) -> 
     return progress.point.value > 1.1 * objective.at(objective.base_rate_parameters()).value
 
 
+def _check_magnitudes(objective: Objective, name_of: NameOf) -> None:
+    if not objective.likelihood.slopes:
+        return
+    squares = objective.likelihood.hessian_diagonal(np.zeros(objective.likelihood.size))
+    if len(huge := np.flatnonzero(~(squares < 1e300))):
+        raise FitError(
+            f"{name_of(int(huge[0]))} holds numbers too large to square, so its weight would not "
+            "be finite. Give it smaller units, or leave it out with --ignore."
+        )
+
+
 def _check_levels(objective: Objective, free: Array, name_of: NameOf) -> None:
     """The commonest separation shows in one pass: a category with one outcome only."""
     trials, clicks = _level_counts(objective)
@@ -96,8 +108,8 @@ def _check_collinearity(
     hessian = scaling.hessian(objective, point.parameters)[np.ix_(tested, tested)]
     if len(constant := tested[hessian.diagonal() < FLAT]):
         raise FitError(
-            f"Collinear with the intercept, being constant: {_names(constant, name_of)}. "
-            f"Leave that out with --ignore, or {PENALTY_CURE}."
+            f"{_names(constant, name_of)}: a constant column is collinear with the intercept. "
+            f"Leave it out with --ignore, or {PENALTY_CURE}."
         )
     values, vectors = np.linalg.eigh(hessian)
     if len(involved := tested[np.linalg.norm(vectors[:, values < FLAT], axis=1) > 1e-4]):
@@ -109,25 +121,36 @@ def _check_collinearity(
 
 
 def _check_separation(
-    objective: Objective, point: Point, scaling: Scaling, name_of: NameOf
+    objective: Objective, start: Point, scaling: Scaling, name_of: NameOf
 ) -> None:
-    """Follow Newton's method until there is nothing left to gain.
+    """Follow Newton's method until there is next to nothing left to gain.
 
-    At an optimum its step vanishes, or overshoots when stretched. Under separation, complete or
-    not, the step still moves some log-odds by about 1, and stretching it still leads downhill.
+    Near an optimum its step overshoots when stretched, and soon vanishes. Under separation,
+    complete or not, every step moves some log-odds by about 1, and a longer one is better still.
     """
-    find_step = newton.step if objective.likelihood.size <= MAX_INVERTED else newton_cg.step
     row_weight = objective.trials / objective.likelihood.totals.rows
-    for _ in range(100):
-        step = find_step(objective, point, scaling)
-        if -point.gradient @ step < 1e-8 * row_weight:
+    path = _newton_path(objective, start)
+    for point, step in islice(path, 100):
+        if -point.gradient @ step < 1e-6 * row_weight:
             break
-        point = backtrack(objective, point, step)
     moves = np.abs(scaling.from_parameters(step)) / np.sqrt(row_weight)
-    if moves.max() > 1e-5 and objective.at(point.parameters + 4 * step).gradient @ step < 0:
-        strongest = 1 + np.argsort(-moves[1:], kind="stable")
-        culprits = strongest[moves[strongest] >= 0.1 * moves[strongest[0]]]
-        raise _separation(f"some outcomes follow for certain from {_names(culprits, name_of)}")
+    if moves.max() < 1e-5 or objective.at(point.parameters + 4 * step).gradient @ step > 0:
+        return
+    # One far outlier looks the same for a while.
+    for _, later_step in islice(path, 20):
+        if np.abs(scaling.from_parameters(later_step)).max() < 1e-5 * np.sqrt(row_weight):
+            return
+    strongest = 1 + np.argsort(-moves[1:], kind="stable")
+    culprits = strongest[moves[strongest] >= 0.1 * moves[strongest[0]]]
+    raise _separation(f"some outcomes follow for certain from {_names(culprits, name_of)}")
+
+
+def _newton_path(objective: Objective, point: Point) -> Iterator[tuple[Point, Array]]:
+    find_step = newton.step if objective.likelihood.size <= MAX_INVERTED else newton_cg.step
+    while True:
+        step = find_step(objective, point, scaling_at(objective, point.parameters))
+        yield point, step
+        point = backtrack(objective, point, step)
 
 
 def _separation(cause: str) -> FitError:

@@ -65,8 +65,9 @@ class Progress:
     def _has_settled(self) -> bool:
         if not self.is_noisy or len(self.iterations) < 30 or self.gradient_norm > 0.03:
             return False
-        latter_half = [step.loss for step in self.iterations[len(self.iterations) // 2 :]]
-        return max(latter_half) - min(latter_half) < 2e-4 * min(latter_half)
+        losses = [iteration.loss for iteration in self.iterations]
+        best_by_halfway = min(losses[: len(losses) // 2 + 1])
+        return max(best_by_halfway, losses[-1]) < (1 + 2e-4) * min(losses)
 
     def continues(self, point: Point) -> bool:
         """Record this point. Showing the same one twice means that there is no way on."""

@@ -91,7 +91,7 @@ def run_epochs(problem: Problem, point: Point, progress: Progress, learn: Learn,
 def steps(problem: Problem, learning_rate: float | None, epochs: float) -> Array:
     """The rate given; else one that is smaller for common columns, and falls as 1 / √epochs."""
     if learning_rate is not None:
-        return np.full(problem.objective.size, learning_rate)
+        return np.full(problem.objective.size, learning_rate, float)
     return 1 / np.sqrt(25 + problem.information * (epochs + 0.1))
 
 
