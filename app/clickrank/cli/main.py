@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from clickrank.cli import evaluate, predict, process, report, simulate, train, weights
+from clickrank.cli import demo, evaluate, predict, process, report, serve, simulate, train, weights
 from clickrank.cli.common import say
 from clickrank.errors import ClickrankError
 
@@ -24,7 +24,9 @@ def clickrank() -> None:
     """Click logs in; calibrated click probabilities and ranked ads out."""
 
 
+app.command()(demo.demo)
 app.command()(train.train)
+app.command()(serve.serve)
 app.command()(predict.predict)
 app.command()(evaluate.evaluate)
 app.command()(weights.weights)

@@ -1,0 +1,1 @@
+"""The HTTP service: routes, statuses, the key and the worker processes."""

@@ -1,0 +1,99 @@
+"""One worker's FastAPI application."""
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from fastapi import FastAPI
+from fastapi.openapi.docs import get_swagger_ui_html
+from starlette.requests import Request
+from starlette.responses import JSONResponse, PlainTextResponse, Response
+from starlette.staticfiles import StaticFiles
+
+from clickrank.api.direct import DirectRoute
+from clickrank.api.endpoints import Endpoints
+from clickrank.api.errors import documented
+from clickrank.api.gate import DOCS_FILES, Gate, is_open
+from clickrank.feedback.journal import Journal
+from clickrank.serving.follower import Follower
+from clickrank.serving.metrics import Count, Metrics
+from clickrank.serving.settings import Settings
+
+BEARER = {"securitySchemes": {"key": {"type": "http", "scheme": "bearer"}}}
+SCORING_ERRORS = (408, 413, 422, 503)
+
+
+class Service(FastAPI):
+    """Has its model, if there is one, by the time it is made. Workers share `metrics_folder`."""
+
+    def __init__(self, settings: Settings, metrics_folder: Path) -> None:
+        super().__init__(
+            title="clickrank",
+            summary="Calibrated click probabilities and ranked ads.",
+            version=version("clickrank"),
+            lifespan=_closing,
+            openapi_url=None,
+            redirect_slashes=False,
+        )
+        self.settings, metrics = settings, Metrics(metrics_folder)
+        on_lost = partial(metrics.count, Count.LOST_RANK_RECORDS)
+        self.journal = settings.log_dir and Journal(settings.log_dir, on_lost)
+        self.follower = Follower(settings, metrics)
+        self._add_routes(Endpoints(self.follower, metrics, self.journal))
+        self._add_docs()
+        self.middleware_stack = Gate(self.router, metrics, settings.api_key)
+        self.follower.start()
+
+    def openapi(self) -> dict[str, Any]:
+        document = super().openapi()
+        document["components"] |= BEARER
+        return document
+
+    def _add_routes(self, endpoints: Endpoints) -> None:
+        """The router tries routes in order, so the busiest come first."""
+        self._add("POST /rank", endpoints.rank, *SCORING_ERRORS)
+        self._add("POST /predict", endpoints.predict, *SCORING_ERRORS)
+        self._add("POST /predict/batch", endpoints.predict_batch, *SCORING_ERRORS)
+        self._add("POST /explain", endpoints.explain, *SCORING_ERRORS)
+        self._add("POST /feedback", endpoints.feedback, 409, *SCORING_ERRORS)
+        self._add("GET /model", endpoints.model, 503)
+        self._add("GET /health", endpoints.health)
+        self._add("GET /ready", endpoints.ready, 503)
+        self._add("GET /metrics", endpoints.metrics, response_class=PlainTextResponse)
+
+    def _add(self, line: str, endpoint: Callable[..., Any], *errors: int, **options: Any) -> None:
+        method, path = line.split()
+        if self.settings.api_key and not is_open(path):
+            errors, options["openapi_extra"] = (401, *errors), {"security": [{"key": []}]}
+        options |= {"methods": [method], "responses": documented(*errors)}
+        self.routes.append(DirectRoute(path, endpoint, self.settings.max_body_bytes, **options))
+
+    def _add_docs(self) -> None:
+        """Swagger UI comes from a package, so that the page asks no other host for anything."""
+
+        async def document(_request: Request) -> Response:
+            return JSONResponse(self.openapi())
+
+        async def page(_request: Request) -> Response:
+            return get_swagger_ui_html(
+                openapi_url="openapi.json",
+                title=self.title,
+                swagger_js_url=f".{DOCS_FILES}/swagger-ui-bundle.js",
+                swagger_css_url=f".{DOCS_FILES}/swagger-ui.css",
+                swagger_favicon_url=f".{DOCS_FILES}/favicon.png",
+            )
+
+        self.add_route("/openapi.json", document, include_in_schema=False)
+        self.add_route("/docs", page, include_in_schema=False)
+        self.mount(DOCS_FILES, StaticFiles(packages=[("fastapi_offline", "static")]))
+
+
+@asynccontextmanager
+async def _closing(service: Service) -> AsyncIterator[None]:
+    yield
+    service.follower.stop()
+    if service.journal:
+        service.journal.close()

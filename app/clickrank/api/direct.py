@@ -1,0 +1,90 @@
+"""A FastAPI route that goes from bytes to its endpoint and back directly.
+
+FastAPI's own handler decodes JSON to Python objects, solves dependencies, validates, and validates
+the reply again, which costs several times what scoring does. Here pydantic validates the raw
+bytes. The OpenAPI document still comes from the endpoint's signature.
+"""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar, get_type_hints
+
+from fastapi.routing import APIRoute
+from pydantic_core import to_json
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
+
+from clickrank.serving.requests import Parser
+
+Result = TypeVar("Result")
+
+JSON_TYPE = (b"content-type", b"application/json")
+LARGE_BYTES = 128 << 10
+BODY_SECONDS = 30
+
+_large_work = ThreadPoolExecutor(1, thread_name_prefix="large-requests")
+
+
+async def aside(work: Callable[..., Result], *arguments: Any) -> Result:
+    """Run long work off the event loop, one piece at a time, so that small requests go on."""
+    return await asyncio.get_running_loop().run_in_executor(_large_work, work, *arguments)
+
+
+class DirectRoute(APIRoute):
+    """The endpoint is a coroutine function with one parameter, `body`, or none."""
+
+    def __init__(self, path: str, endpoint: Callable[..., Any], limit: int, **options: Any) -> None:
+        super().__init__(path, endpoint, **options)
+        body = get_type_hints(endpoint).get("body")
+        self._parse = body and Parser(body)
+        self._limit = limit
+        self.app = self._serve
+
+    async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if self._parse:
+            content = await self._content(scope, receive)
+            is_large = len(content) > LARGE_BYTES
+            body = await aside(self._parse, content) if is_large else self._parse(content)
+            reply = await self.endpoint(body)
+        else:
+            reply = await self.endpoint()
+        if isinstance(reply, Response):
+            return await reply(scope, receive, send)
+        content = to_json(reply)
+        headers = [JSON_TYPE, (b"content-length", b"%d" % len(content))]
+        await send({"type": "http.response.start", "status": 200, "headers": headers})
+        return await send({"type": "http.response.body", "body": content})
+
+    async def _content(self, scope: Scope, receive: Receive) -> bytes:
+        for name, value in scope["headers"]:
+            if name == b"content-length" and int(value) > self._limit:
+                raise self._too_large()
+        message = await receive()
+        content = message.get("body", b"")
+        if message.get("more_body"):
+            content = await self._rest(bytearray(content), receive)
+        if len(content) > self._limit:
+            raise self._too_large()
+        return content
+
+    async def _rest(self, content: bytearray, receive: Receive) -> bytes:
+        """Stops as soon as the body is over the limit."""
+        try:
+            async with asyncio.timeout(BODY_SECONDS):
+                while len(content) <= self._limit:
+                    message = await receive()
+                    if message["type"] == "http.disconnect":
+                        raise ClientDisconnect
+                    content += message.get("body", b"")
+                    if not message.get("more_body"):
+                        break
+        except TimeoutError:
+            late = f"the body took over {BODY_SECONDS} seconds to arrive"
+            raise HTTPException(408, late, {"Connection": "close"}) from None
+        return bytes(content)
+
+    def _too_large(self) -> HTTPException:
+        return HTTPException(413, f"the body is over {self._limit:,} bytes: split the request")

@@ -1,0 +1,102 @@
+"""What each route does. Its docstring is its description in /docs."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+from starlette.exceptions import HTTPException
+from starlette.responses import Response
+
+from clickrank.api.direct import aside
+from clickrank.errors import NoModelError
+from clickrank.feedback.journal import Journal
+from clickrank.serving import replies
+from clickrank.serving.exposition import exposition
+from clickrank.serving.follower import Follower, Serving
+from clickrank.serving.metrics import Count, Metrics
+from clickrank.serving.requests import BatchRequest, FeedbackRequest, PredictRequest, RankRequest
+from clickrank.serving.rows import Answer
+
+MANY_ROWS = 500
+"""More rows than this, read from a request or written to a reply, are work for another thread."""
+LARGE_TABLE = 20_000
+
+
+class Endpoints:
+    def __init__(self, follower: Follower, metrics: Metrics, journal: Journal | None) -> None:
+        self._follower, self._metrics, self._journal = follower, metrics, journal
+        self._record = journal and journal.record_rank
+
+    async def rank(self, body: RankRequest) -> replies.Ranking:
+        """Order the candidates by probability times bid, or by probability if there are no bids."""
+        serving = self._follower.current()
+        work = partial(serving.answerer.rank, body, time.time(), self._record)
+        return await self._answer(serving, work, _is_long_ranking(body, serving))
+
+    async def predict(self, body: PredictRequest) -> replies.Prediction:
+        """The click probability of one row."""
+        serving = self._follower.current()
+        return self._counted(serving, serving.answerer.predict(body, time.time()))
+
+    async def predict_batch(self, body: BatchRequest) -> replies.Predictions:
+        """The click probability of each row, in order."""
+        serving = self._follower.current()
+        work = partial(serving.answerer.predict_batch, body, time.time())
+        return await self._answer(serving, work, len(body["instances"]) > MANY_ROWS)
+
+    async def explain(self, body: PredictRequest) -> replies.Explanation:
+        """The probability of one row, with the intercept and each term's share of the log-odds."""
+        serving = self._follower.current()
+        return self._counted(serving, serving.answerer.explain(body, time.time()))
+
+    async def feedback(self, body: FeedbackRequest) -> replies.Receipt:
+        """Record impressions and clicks of ranked ads. The reply comes once they are on disk."""
+        if self._journal is None:
+            raise HTTPException(409, "nothing is recorded: start the server with --log-dir DIR")
+        try:
+            await asyncio.to_thread(self._journal.record_events, body["events"])
+        except OSError as error:
+            self._metrics.count(Count.FAILED_FEEDBACK_WRITES)
+            message = f"the events were not recorded ({error.strerror}): send them again later"
+            raise HTTPException(503, message) from None
+        self._metrics.count(Count.FEEDBACK_EVENTS, len(body["events"]))
+        return {"accepted": len(body["events"])}
+
+    async def model(self) -> replies.ModelSummary:
+        """The version being served, the fields that it reads, and its figures on held-out rows."""
+        return self._follower.current().answerer.summary()
+
+    async def health(self) -> replies.Status:
+        """The process answers, with or without a model."""
+        return {"status": "ok"}
+
+    async def ready(self) -> replies.Status:
+        """A model is loaded and warm."""
+        return {"status": "ready", "model_version": self._follower.current().answerer.model.version}
+
+    async def metrics(self) -> Response:
+        """Prometheus metrics, summed over the workers."""
+        try:
+            model = self._follower.current().answerer.model
+        except NoModelError:
+            model = None
+        content = await asyncio.to_thread(exposition, self._metrics.folder, model)
+        return Response(content, media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+    async def _answer(self, serving: Serving, work: Callable[[], Answer], is_long: bool) -> Any:
+        return self._counted(serving, await aside(work) if is_long else work())
+
+    def _counted(self, serving: Serving, answer: Answer) -> Any:
+        self._metrics.scored(answer, serving.totals)
+        return answer.reply
+
+
+def _is_long_ranking(body: RankRequest, serving: Serving) -> bool:
+    candidates, ads = body.get("candidates"), serving.answerer.ads
+    if candidates is not None or ads is None:
+        return len(candidates or ()) > MANY_ROWS
+    count = len(ads.ids)
+    return count > LARGE_TABLE or min(body.get("top_k") or count, count) > MANY_ROWS

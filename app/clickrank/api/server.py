@@ -1,0 +1,152 @@
+"""Runs the service under uvicorn, in this process or in supervised workers."""
+
+import gc
+import ipaddress
+import logging
+import multiprocessing
+import os
+import signal
+import socket
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import uvicorn
+from uvicorn.config import STARTUP_FAILURE
+from uvicorn.supervisors import Multiprocess
+
+from clickrank.api import logs
+from clickrank.errors import ClickrankError, OptionError
+from clickrank.serving.settings import Settings
+
+BACKLOG = 2048
+LAME_DUCK_SECONDS = 1
+"""After SIGTERM, replies close their connections for this long, so that no client is cut off."""
+DRAIN_SECONDS = 20
+KEEP_ALIVE_SECONDS = 75
+"""Longer than load balancers keep an idle connection, so that they are the ones to close it."""
+HUNG_SECONDS = 30
+SWITCH_SECONDS = 0.0005
+"""How long a large request may keep the interpreter from the event loop at a time."""
+STARTED, FAILURE = "started", "failure"
+
+log = logging.getLogger(__name__)
+
+
+def listen(settings: Settings) -> socket.socket:
+    """The server's socket. An address beyond loopback needs a key, or leave to go without."""
+    family, *_, address = _resolve(settings)
+    if not (settings.api_key or settings.no_auth or ipaddress.ip_address(address[0]).is_loopback):
+        raise OptionError(
+            f"other machines can reach {address[0]}: set CLICKRANK_API_KEY to a secret, "
+            "or pass --no-auth to serve without one."
+        )
+    try:
+        return socket.create_server(address, family=family, backlog=BACKLOG)
+    except OSError as error:
+        raise OptionError(
+            f"cannot listen on port {settings.port} of {settings.host} "
+            f"({os.strerror(error.errno or 0)}): use another --port or --host."
+        ) from None
+
+
+def url_of(listener: socket.socket) -> str:
+    host, port, *_ = listener.getsockname()
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def run(settings: Settings, listener: socket.socket) -> None:
+    """Serve until SIGTERM or Ctrl-C, then drain."""
+    with _shared_folder() as folder:
+        config = _config(settings, partial(_worker, settings, folder, url_of(listener)))
+        if settings.workers > 1:
+            Multiprocess(config, [listener]).run()
+        else:
+            config.load()
+            for number in (signal.SIGTERM, signal.SIGINT):
+                signal.signal(number, signal.SIG_IGN)  # uvicorn raises them again once drained.
+            uvicorn.Server(config).run([listener])
+        if (folder / FAILURE).exists():
+            raise ClickrankError((folder / FAILURE).read_text())
+
+
+def _resolve(settings: Settings) -> tuple[Any, ...]:
+    """IPv4 first, which is what most clients try for `localhost`."""
+    try:
+        found = socket.getaddrinfo(settings.host, settings.port, type=socket.SOCK_STREAM)
+    except (OSError, UnicodeError):
+        raise OptionError(f"--host {settings.host!r} is no address: try 127.0.0.1.") from None
+    return min(found, key=lambda entry: entry[0] != socket.AF_INET)
+
+
+@contextmanager
+def _shared_folder() -> Iterator[Path]:
+    try:
+        parent = tempfile.gettempdir()
+    except OSError:
+        parent = "/dev/shm"
+    with tempfile.TemporaryDirectory(prefix="clickrank-serve-", dir=parent) as folder:
+        yield Path(folder)
+
+
+def _config(settings: Settings, factory: Any) -> uvicorn.Config:
+    return uvicorn.Config(
+        factory,
+        factory=True,
+        workers=settings.workers,
+        log_config=logs.CONFIGURATION,
+        access_log=False,
+        ws="none",
+        lifespan="on",
+        interface="asgi3",
+        proxy_headers=False,
+        server_header=False,
+        date_header=False,
+        timeout_keep_alive=KEEP_ALIVE_SECONDS,
+        timeout_lame_duck=LAME_DUCK_SECONDS,
+        timeout_graceful_shutdown=DRAIN_SECONDS,
+        timeout_worker_healthcheck=HUNG_SECONDS,
+    )
+
+
+def _worker(settings: Settings, folder: Path, url: str) -> Any:
+    """Makes a worker's application. It takes no connection until this returns."""
+    gc.disable()  # Importing and loading make many objects and no garbage.
+    from clickrank.api.app import Service  # The supervisor needs none of it.
+
+    with _reporting_failure(settings, folder):
+        service = Service(settings, folder)
+    (folder / STARTED).touch()
+    if supervisor := multiprocessing.parent_process():
+        threading.Thread(target=_stop_after, args=[supervisor], daemon=True).start()
+    gc.freeze()
+    gc.enable()
+    sys.setswitchinterval(SWITCH_SECONDS)
+    log.info("listening", extra={"url": url, "needs_key": bool(settings.api_key)})
+    return service
+
+
+@contextmanager
+def _reporting_failure(settings: Settings, folder: Path) -> Iterator[None]:
+    """A first worker's mistake stops the server. A later worker is just replaced again."""
+    try:
+        yield
+    except (ClickrankError, OSError) as error:
+        if settings.workers == 1:
+            raise
+        if (folder / STARTED).exists():
+            log.error("a worker could not start: %s", error)
+            sys.exit(1)
+        (folder / FAILURE).write_text(str(error))
+        sys.exit(STARTUP_FAILURE)
+
+
+def _stop_after(supervisor: Any) -> None:
+    """Workers whose supervisor was killed must not keep the port."""
+    supervisor.join()
+    os.kill(os.getpid(), signal.SIGTERM)

@@ -1,0 +1,181 @@
+"""From records, which map names to texts, to the cells that a file's rows would have.
+
+All the values of a request are joined into one buffer and read by one kernel. It leaves what is
+rare (times, bags, oddly spelled numbers, mistakes) to Python.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from functools import lru_cache, partial
+from itertools import chain
+from zoneinfo import ZoneInfo
+
+import numpy as np
+from numba import types
+
+from clickrank.columns import BAG_SEPARATOR, Kind, canonical
+from clickrank.compiled import Array, inlined, kernel
+from clickrank.errors import RequestError
+from clickrank.features.encoder import MISSING_NUMBER, Cells, Encoder, bag_cells, texts_of
+from clickrank.features.hashing import MISSING, category_code, fold_case, text_end
+from clickrank.features.layouts import END_OF_ROW, NO_FIELD, Layout, layout_of
+from clickrank.features.recipe import Field
+from clickrank.features.scalars import local_seconds, parse_number, parse_time
+from clickrank.features.texts import SEPARATOR
+
+Record = dict[str, str]
+"""A list's text starts with BAG_SEPARATOR, and a null's is empty."""
+Place = Callable[[int], tuple[str | int, ...]]
+"""Where in the request a row is, for errors."""
+
+CATEGORY, FOLDED, NUMBER, OTHER = range(4)
+CACHED_LAYOUTS = 1024
+HAS_NUL = "text may not hold the character U+0000"
+PLUS, MINUS, POINT, ZERO, NINE, LETTER_E = b"+-.09e"
+
+strtod = types.ExternalFunction("strtod", types.float64(types.voidptr, types.voidptr))
+
+
+class RecordReader:
+    def __init__(self, encoder: Encoder, columns: Iterable[str]) -> None:
+        """`columns` are names that are known although they may be no field."""
+        recipe = encoder.recipe
+        known = frozenset(map(canonical, columns)).union(recipe.field_numbers)
+        self.layout = lru_cache(CACHED_LAYOUTS)(partial(layout_of, recipe.field_numbers, known))
+        self._fields = recipe.fields
+        self._kinds = np.array([_kind(field) for field in recipe.fields], np.int8)
+        self._zone = ZoneInfo(recipe.time_zone)
+
+    def layouts(self, records: Sequence[Record], place: Place) -> list[Layout]:
+        names = list(map(tuple, records))
+        layouts: list[Layout] = []
+        try:
+            if names and names.count(names[0]) == len(names):
+                return [self.layout(names[0])] * len(names)
+            layouts.extend(map(self.layout, names))
+        except RequestError as error:
+            raise RequestError(error.fault, (*place(len(layouts)), *error.place)) from None
+        return layouts
+
+    def read(
+        self, records: Sequence[Record], layouts: Sequence[Layout], cells: Cells, place: Place
+    ) -> Cells:
+        """Write each record over its row of `cells`. Fields that it lacks stay as they are."""
+        texts = list(chain.from_iterable(map(dict.values, records)))
+        steps = np.frombuffer(b"".join([layout.steps for layout in layouts]), np.int32)
+        data = terminated(texts)
+        left = np.empty((len(texts), 3), np.int32)
+        count = _read_values(data, steps, self._kinds, cells.values, left)
+        if count < 0:
+            row = next(row for row, record in enumerate(records) if _with_nul(record))
+            raise RequestError(HAS_NUL, (*place(row), _with_nul(records[row])[0]))
+        if count == 0:
+            return cells
+        rest = [(texts[text], field, row) for text, field, row in left[:count].tolist()]
+        return self._read_rest(rest, records, cells, place)
+
+    def clock(self, seconds: float) -> float:
+        """The number in the cell of this epoch time."""
+        return local_seconds(seconds, self._zone)
+
+    def _read_rest(
+        self,
+        rest: Iterable[tuple[str, int, int]],
+        records: Sequence[Record],
+        cells: Cells,
+        place: Place,
+    ) -> Cells:
+        values, items = cells
+        numbers = values.view(float)
+        bags: dict[int, dict[int, str]] = defaultdict(dict)
+        for text, number, row in rest:
+            field = self._fields[number]
+            if field.kind is Kind.BAG:
+                bags[number][row] = text
+                continue
+            try:
+                numbers[number, row] = self._scalar(field, text)
+            except ValueError as error:
+                raise RequestError(str(error), (*place(row), _sent(records[row], field))) from None
+        for number, bag in bags.items():
+            texts = texts_of(self._fields[number], list(bag.values()))
+            values[number, list(bag)], items = bag_cells(texts, items)
+        return Cells(values, items)
+
+    def _scalar(self, field: Field, text: str) -> float:
+        if text.startswith(BAG_SEPARATOR):
+            raise ValueError(f"this field takes one {field.kind}, not a list")
+        if not (text := text.strip()):
+            return MISSING_NUMBER.view(float)
+        if field.kind is Kind.TIME:
+            return parse_time(text, field.time_format, self._zone)
+        return parse_number(text)
+
+
+def terminated(texts: Collection[str]) -> Array:
+    """The texts in UTF-8, each followed by a zero byte."""
+    data = bytearray("\0".join(texts), "utf-8")
+    if texts:
+        data.append(0)
+    return np.frombuffer(data, np.uint8)
+
+
+def _kind(field: Field) -> int:
+    if field.kind is Kind.CATEGORY:
+        return FOLDED if field.fold_case else CATEGORY
+    return NUMBER if field.kind is Kind.NUMBER else OTHER
+
+
+def _with_nul(record: Mapping[str, str]) -> list[str]:
+    return [name for name, text in record.items() if "\0" in text]
+
+
+def _sent(record: Record, field: Field) -> str:
+    return next(name for name in record if canonical(name) == canonical(field.name))
+
+
+@kernel
+def _read_values(data: Array, steps: Array, kinds: Array, values: Array, left: Array) -> int:
+    """Fill `values`, and list in `left` the (text, field, row) of each cell that was not filled.
+
+    Returns how many those are, or -1 if a text holds a zero byte.
+    """
+    stop = np.zeros(1, np.uintp)
+    start = text = row = count = 0
+    for field in steps:
+        if field == END_OF_ROW:
+            row += 1
+            continue
+        end = text_end(data, start)
+        if field != NO_FIELD:
+            values[field, row], done = _cell(data, start, end, kinds[field], stop)
+            if not done:
+                left[count, 0], left[count, 1], left[count, 2] = text, field, row
+                count += 1
+        start, text = end + 1, text + 1
+    return count if start == len(data) else -1
+
+
+@inlined
+def _cell(data: Array, start: int, end: int, kind: int, stop: Array) -> tuple[np.uint64, bool]:
+    if kind == NUMBER:
+        return _number_cell(data, start, end, stop)
+    if kind == OTHER or data[start] == SEPARATOR:
+        return MISSING, False
+    if kind == FOLDED:
+        fold_case(data, start, end)
+    return category_code(data, start, end), True
+
+
+@inlined
+def _number_cell(data: Array, start: int, end: int, stop: Array) -> tuple[np.uint64, bool]:
+    """C's `strtod` rounds exactly, but also takes hexadecimal and words, which are kept from it."""
+    if start == end:
+        return MISSING_NUMBER, True
+    for at in range(start, end):
+        byte = data[at]
+        if not (ZERO <= byte <= NINE or byte in (POINT, MINUS, PLUS, LETTER_E)):
+            return MISSING, False
+    address = data.ctypes.data + np.uintp(start)
+    number = np.float64(strtod(address, stop.ctypes.data))
+    return number.view(np.uint64), stop[0] - address == end - start and np.isfinite(number)

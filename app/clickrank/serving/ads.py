@@ -1,0 +1,34 @@
+"""The table of ads, encoded for one model."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from clickrank.compiled import Array
+from clickrank.features.encoder import Cells
+from clickrank.model.model import Model
+from clickrank.model.ranking import RowScorer
+from clickrank.serving.lineup import NO_BID, Lineup
+
+
+@dataclass(frozen=True, eq=False)
+class AdTable:
+    ids: Sequence[str]
+    index: Array
+    cells: Cells
+    fields: frozenset[int]
+    """The model's fields that are columns of the table."""
+    bids: Array | None
+    """NaN where an ad has none. None if no ad has one."""
+    features: Sequence[Mapping[str, Any]]
+    """Each ad's row for the journal. Empty where nothing is recorded."""
+
+    def lineup(self, model: Model) -> Lineup:
+        """Every ad, with the terms that read only the table already scored."""
+        rows = np.arange(len(self.ids))
+        lineup = Lineup(self.ids, self.cells, self.fields, self.bids, table_rows=rows)
+        if self.bids is not None:
+            lineup = lineup.without(np.isnan(self.bids), NO_BID)
+        return lineup._replace(ahead=RowScorer(model).ahead(self.fields, lineup.cells))

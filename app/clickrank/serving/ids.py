@@ -1,0 +1,78 @@
+"""Candidates' ids. Two ids are the same where two categories would be: 7, 7.0 and "7" are."""
+
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import cast
+
+import numpy as np
+
+from clickrank.compiled import Array, kernel
+from clickrank.errors import RequestError
+from clickrank.features.hashing import category_code, text_end
+from clickrank.features.records import HAS_NUL, terminated
+from clickrank.features.table import empty_table, find
+
+AdId = str | int | float
+ENTRY = np.dtype([("key", "u8"), ("row", "i8")])
+ABSENT = -1
+LOAD = 0.4
+
+
+class RepeatedIdError(RequestError):
+    def __init__(self, row: int, first: int) -> None:
+        message = f"candidate {first} has the same id: send each ad once"
+        super().__init__(message, ("candidates", row, "id"))
+        self.row = row
+
+
+def id_texts(ids: Sequence[AdId]) -> Sequence[str]:
+    return [each if type(each) is str else _number_text(each) for each in ids]
+
+
+def distinct_keys(ids: Sequence[AdId]) -> tuple[Array, Array]:
+    """The key of each id, and an index of them. Repeats are an error."""
+    try:
+        data = terminated(cast(Sequence[str], ids))
+    except TypeError:
+        data = terminated(id_texts(ids))
+    keys, index = np.empty(len(ids), np.uint64), empty_table(ENTRY, len(ids), LOAD)
+    indexed, end = _index(data, keys, index)
+    if end == len(data) and indexed == len(ids):
+        return keys, index
+    for row, text in enumerate(id_texts(ids)):
+        if "\0" in text:
+            raise RequestError(HAS_NUL, ("candidates", row, "id"))
+    raise RepeatedIdError(indexed, first=int(np.argmax(keys == keys[indexed])))
+
+
+@kernel
+def copy_rows(keys: Array, index: Array, fields: Array, source: Array, target: Array) -> Array:
+    """Each key's row in the index, or ABSENT. Copies these fields of the rows that are found."""
+    rows = np.empty(len(keys), np.int64)
+    for at in range(len(keys)):
+        entry = index[find(index, keys[at])]
+        rows[at] = entry["row"] if entry["key"] != 0 else ABSENT
+    for field in fields:
+        for at in range(len(keys)):
+            if rows[at] != ABSENT:
+                target[field, at] = source[field, rows[at]]
+    return rows
+
+
+def _number_text(number: AdId) -> str:
+    """With no exponent, as in a feature's text."""
+    return str(number) if type(number) is int else format(Decimal(repr(number)), "f")
+
+
+@kernel
+def _index(data: Array, keys: Array, index: Array) -> tuple[int, int]:
+    """Stops at a repeat. Returns how many ids it indexed, and how many bytes they took."""
+    start = 0
+    for row in range(len(keys)):
+        end = text_end(data, start)
+        keys[row] = max(category_code(data, start, end), np.uint64(1))
+        entry = index[find(index, keys[row])]
+        if entry["key"] != 0:
+            return row, start
+        entry["key"], entry["row"], start = keys[row], row, end + 1
+    return len(keys), start

@@ -1,0 +1,43 @@
+"""The candidates of one request, encoded and ready to score."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from clickrank.compiled import Array
+from clickrank.features.encoder import Cells
+from clickrank.model.ranking import Ahead
+from clickrank.serving.ids import AdId
+from clickrank.serving.replies import SkippedAd
+
+NOT_IN_TABLE = "not in the table of ads, and sent without features"
+NO_BID = "no bid, in the request or in the table of ads"
+
+
+class Lineup(NamedTuple):
+    ids: Sequence[AdId]
+    cells: Cells
+    fields: frozenset[int]
+    """Those in which the candidates may differ. The rest come from the context."""
+    bids: Array | None = None
+    """NaN where a candidate has none."""
+    records: Sequence[Mapping[str, Any]] | None = None
+    """The features that each candidate was sent with."""
+    table_rows: Array | None = None
+    skipped: Sequence[SkippedAd] = ()
+    ahead: Ahead | None = None
+
+    def without(self, places: Array, reason: str) -> "Lineup":
+        """Skips the candidates where `places` is true."""
+        if not np.count_nonzero(places):
+            return self
+        kept, gone = np.flatnonzero(~places), np.flatnonzero(places)
+        return self._replace(
+            ids=[self.ids[at] for at in kept],
+            cells=Cells(self.cells.values.take(kept, axis=1), self.cells.items),
+            bids=None if self.bids is None else self.bids[kept],
+            records=self.records and [self.records[at] for at in kept],
+            table_rows=None if self.table_rows is None else self.table_rows[kept],
+            skipped=[*self.skipped, *(SkippedAd(id=self.ids[at], reason=reason) for at in gone)],
+        )

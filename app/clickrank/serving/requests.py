@@ -1,0 +1,149 @@
+"""The bodies of requests, their limits, and their validation.
+
+Every feature value leaves validation as the text that a CSV file would hold, because the recipe
+decides a field's type and JSON never does.
+"""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, Generic, Literal, NotRequired, TypeVar
+
+import pydantic
+from pydantic import AfterValidator, ConfigDict, Field, StrictBool, StrictInt, Tag, WithJsonSchema
+from pydantic_core import ErrorDetails
+from typing_extensions import TypedDict
+
+from clickrank.columns import BAG_SEPARATOR
+from clickrank.errors import RequestError
+
+MAX_ROWS = 10_000
+MAX_FIELDS = 4096
+MAX_VALUE_LENGTH = 8192
+MAX_ID_LENGTH = 256
+MAX_BAG_ITEMS = 1000
+MAX_QUOTED_LENGTH = 80
+
+BARE_ID, OBJECT = "<id>", "<object>"
+"""Names for the branches of a union, which pydantic puts in an error's place."""
+
+Body = TypeVar("Body")
+
+
+@dataclass(frozen=True)
+class Otherwise:
+    """Makes a union try its branches in order, and fail with one message for them all."""
+
+    message: str
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: Any) -> Any:
+        error = {"custom_error_type": "wrong_value", "custom_error_message": self.message}
+        return handler(source) | error | {"mode": "left_to_right"}
+
+
+Text = Annotated[str, Field(strict=True, max_length=MAX_VALUE_LENGTH)]
+Number = Annotated[
+    str,
+    # The pattern keeps out NaN and the infinities, without leaving pydantic's compiled code.
+    Field(coerce_numbers_to_str=True, pattern=r"^-?[0-9]", max_length=MAX_VALUE_LENGTH),
+    WithJsonSchema({"type": "number"}),
+]
+Null = Annotated[Literal[None], AfterValidator(lambda _: "")]
+Truth = Annotated[StrictBool, AfterValidator(lambda truth: "true" if truth else "false")]
+Bag = Annotated[
+    list[Annotated[Text | Number | Null | Truth, Otherwise("not an item")]],
+    Field(max_length=MAX_BAG_ITEMS, fail_fast=True),
+    # The leading separator tells a list of one item from that item.
+    AfterValidator(lambda items: BAG_SEPARATOR + BAG_SEPARATOR.join(items)),
+]
+Value = Annotated[
+    Text | Number | Null | Truth | Bag,
+    Otherwise(
+        f"a value is text of up to {MAX_VALUE_LENGTH} characters, a finite number, true, false, "
+        f"null, or a flat list of up to {MAX_BAG_ITEMS} of those"
+    ),
+]
+Features = Annotated[
+    dict[str, Value],
+    Field(max_length=MAX_FIELDS, fail_fast=True, examples=[{"site": "news", "price": 3.5}]),
+]
+Finite = Annotated[float, Field(strict=True, allow_inf_nan=False)]
+Id = Annotated[
+    Annotated[str, Field(strict=True, min_length=1, max_length=MAX_ID_LENGTH)] | StrictInt | Finite,
+    Otherwise(f"an id is a number, or text of 1 to {MAX_ID_LENGTH} characters"),
+]
+
+closed = pydantic.with_config(ConfigDict(extra="forbid"))
+
+
+@closed
+class PredictRequest(TypedDict):
+    features: Features
+
+
+@closed
+class BatchRequest(TypedDict):
+    instances: Annotated[list[Features], Field(max_length=MAX_ROWS, fail_fast=True)]
+
+
+@closed
+class Candidate(TypedDict):
+    """An ad. Its features override the table's, which override the context's."""
+
+    id: Id
+    features: NotRequired[Features | None]
+    bid: NotRequired[Annotated[Finite, Field(ge=0)] | None]
+
+
+Candidates = Annotated[
+    list[
+        Annotated[
+            Annotated[Id, Tag(BARE_ID)] | Annotated[Candidate, Tag(OBJECT)],
+            Field(union_mode="left_to_right"),
+        ]
+    ],
+    Field(max_length=MAX_ROWS, fail_fast=True, examples=[[{"id": "a7"}, {"id": "a9"}]]),
+]
+
+
+@closed
+class RankRequest(TypedDict, total=False):
+    """With a table of ads, a candidate may be a bare id, and no candidates means every ad."""
+
+    context: Features | None
+    candidates: Candidates | None
+    top_k: Annotated[StrictInt, Field(ge=1, examples=[3])] | None
+    min_score: Finite | None
+    explore: Annotated[StrictBool, Field(examples=[False])]
+    seed: StrictInt | None
+
+
+@closed
+class Event(TypedDict):
+    request_id: Annotated[str, Field(min_length=1, max_length=MAX_ID_LENGTH)]
+    id: Id
+    type: Literal["impression", "click"]
+    position: NotRequired[Annotated[StrictInt, Field(ge=0, le=MAX_ROWS)] | None]
+
+
+@closed
+class FeedbackRequest(TypedDict):
+    events: Annotated[list[Event], Field(max_length=MAX_ROWS, fail_fast=True)]
+
+
+class Parser(Generic[Body]):
+    """Validates JSON as one kind of body. Its first fault is a `RequestError`."""
+
+    def __init__(self, kind: type[Body]) -> None:
+        self._validate = pydantic.TypeAdapter(kind).validator.validate_json
+
+    def __call__(self, content: bytes) -> Body:
+        try:
+            return self._validate(content)
+        except pydantic.ValidationError as errors:
+            # Of a union's branches, the one that got furthest is the one that was meant.
+            error = max(errors.errors(include_input=False), key=lambda error: len(error["loc"]))
+            raise RequestError(error["msg"], _place(error)) from None
+
+
+def _place(error: ErrorDetails) -> tuple[str | int, ...]:
+    steps = (step for step in error["loc"] if step not in (BARE_ID, OBJECT))
+    return tuple(step[:MAX_QUOTED_LENGTH] if isinstance(step, str) else step for step in steps)

@@ -1,0 +1,74 @@
+"""The steps that every request takes with one model: read its rows, score them, remark on them."""
+
+from collections.abc import Sequence, Set
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from clickrank.columns import canonical
+from clickrank.compiled import Array
+from clickrank.features.encoder import NO_ITEMS, Cells
+from clickrank.features.layouts import Layout
+from clickrank.features.recipe import Recipe
+from clickrank.features.records import Place, Record, RecordReader
+from clickrank.model.model import Model
+from clickrank.model.ranking import MISSED, RowScorer
+from clickrank.serving.names import NameCheck
+
+NO_FIELDS: frozenset[int] = frozenset()
+
+
+class Answer(NamedTuple):
+    """A reply, and what the metrics count of it."""
+
+    reply: dict[str, Any]
+    probabilities: Array
+    tally: Array
+
+
+class Rows:
+    def __init__(self, model: Model) -> None:
+        recipe = model.recipe
+        self.version = model.version
+        self.reader = RecordReader(model.encoder, model.card["columns"])
+        self.scorer = RowScorer(model)
+        self.field_names = [field.name for field in recipe.fields]
+        self.names = NameCheck(self.field_names)
+        self.blank = model.encoder.blank[:, None].copy()
+        self._time = field_number(recipe, recipe.time)
+        self._required = _never_missing(model)
+
+    def read(
+        self, records: Sequence[Record], now: float, place: Place, items: Array = NO_ITEMS
+    ) -> tuple[Cells, list[Layout]]:
+        """The records' cells. An absent time is `now`; any other absent field is missing."""
+        layouts = self.reader.layouts(records, place)
+        values = self.blank.repeat(len(records), axis=1)
+        if self._time is not None:
+            values.view(float)[self._time] = self.reader.clock(now)
+        return self.reader.read(records, layouts, Cells(values, items), place), layouts
+
+    def answer(
+        self, reply: dict[str, Any], probabilities: Array, tally: Array, ignored: Set[str]
+    ) -> Answer:
+        reply["model_version"] = self.version
+        if ignored:
+            self.names.log(ignored)
+            reply["ignored_fields"] = sorted(ignored)
+        if tally[MISSED].dot(self._required):
+            missing = np.flatnonzero(tally[MISSED] * self._required)
+            reply["missing_fields"] = [self.field_names[field] for field in missing.tolist()]
+        return Answer(reply, probabilities, tally)
+
+
+def field_number(recipe: Recipe, name: str | None) -> int | None:
+    return recipe.field_numbers.get(canonical(name)) if name else None
+
+
+def _never_missing(model: Model) -> Array:
+    """1 for each field that training always had. A missing position is just the top slot."""
+    recipe, shares = model.recipe, model.card["fields"]
+    always = [field.name in shares and not shares[field.name]["missing"] for field in recipe.fields]
+    if (position := field_number(recipe, recipe.position)) is not None:
+        always[position] = False
+    return np.array(always, np.int64)
