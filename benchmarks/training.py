@@ -127,9 +127,11 @@ def ftrl_from_csv(bench: Bench) -> list[str]:
 def ftrl_from_parquet(bench: Bench) -> list[str]:
     log = bench.log(10)
     cache = log.file("vw").with_suffix(".cache")
+    source = "-d", log.file("vw"), "--cache_file", cache
     if not cache.exists():
-        measure(*VW, "-b", 24, "--noop", "-d", log.file("vw"), "--cache_file", cache)
-    return _ftrl(bench, log, "parquet", "its cache", "--cache_file", in_memory(cache))
+        measure(*VW, "-b", 24, "--noop", *source)
+    in_memory(cache)
+    return _ftrl(bench, log, "parquet", "its cache", *source)
 
 
 def _ftrl(bench: Bench, log: Workload, suffix: str, origin: str, *source: object) -> list[str]:

@@ -65,10 +65,10 @@ def evaluate(
             result = evaluation.evaluate(log, model, options)
     if as_json:
         print_json(result)
+        for warning in _warnings(result):
+            say(warning)
     else:
         print(*_result_lines(result), sep="\n")
-    for warning in _warnings(result):
-        say(warning) if as_json else print(f"\n{warning}")
 
 
 def _result_lines(result: dict[str, Any]) -> list[str]:
@@ -80,6 +80,7 @@ def _result_lines(result: dict[str, Any]) -> list[str]:
         *(f"  skipped: {count:,} {reason}" for reason, count in result["skipped"].items()),
         *(_comparison_lines(result) if "against" in result else figure_lines(result)),
         *(line for name in result.get("slices", ()) for line in _slice_lines(name, result)),
+        *(f"\n{warning}" for warning in _warnings(result)),
     ]
 
 

@@ -11,7 +11,7 @@ from clickrank.logs import Log, Outcome
 from clickrank.model.batches import wanted
 from clickrank.model.model import Model
 
-SAMPLED_ROWS, MOST_DOTS = 20_000, 1500
+SAMPLED_ROWS, MOST_DOTS = 20_000, 750
 GRID = 160
 OUTLYING_SHARE, MARGIN = 0.004, 0.05
 
@@ -22,15 +22,18 @@ class Boundary:
     grid: Array
     """`[number, down, across]`: the two numbers at each point of the plane."""
     probabilities: Array
-    dots: Array
-    """`[number, row]`"""
-    clicked: Array
+    clicks: Array
+    misses: Array
+    """Some rows of each outcome, `[number, row]`."""
     level: float
     """Where the line runs: at one half if the model gets there, else at its median."""
 
 
 def boundary(log: Log, model: Model, outcome: Outcome) -> Boundary | None:
-    """None unless the model has two numbers. Its other fields are those of a middling row."""
+    """None unless the model has two numbers, which are its only fields or take it past one half.
+
+    Any other fields are those of a middling row.
+    """
     recipe = model.recipe
     numbers = [f.name for f in recipe.fields if f.kind is Kind.NUMBER and f.name != recipe.position]
     if len(numbers) != 2:
@@ -45,9 +48,13 @@ def boundary(log: Log, model: Model, outcome: Outcome) -> Boundary | None:
     cells = model.encoder.cells(sample.columns, len(sample))
     probabilities = _probabilities(model, cells, numbers, grid)
     reaches_half = probabilities.min() < 0.5 < probabilities.max()
+    if not reaches_half and len(recipe.fields) > 2:
+        return None
     level = 0.5 if reaches_half else float(np.median(probabilities))
-    rows = np.random.default_rng(0).permutation(rows)[:MOST_DOTS]
-    return Boundary(numbers, grid, probabilities, dots[:, rows], sample.clicks[rows] > 0, level)
+    rows = np.random.default_rng(0).permutation(rows)
+    clicked = sample.clicks[rows] > 0
+    clicks, misses = (dots[:, rows[chosen][:MOST_DOTS]] for chosen in (clicked, ~clicked))
+    return Boundary(numbers, grid, probabilities, clicks, misses, level)
 
 
 def _axis(numbers: Array) -> Array:

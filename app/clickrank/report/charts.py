@@ -112,9 +112,9 @@ def boundary_chart(axes: Axes, boundary: Boundary) -> None:
         sides = [0, level, 1]
         axes.contourf(across, down, probabilities, sides, colors=[BLUE, ORANGE], alpha=0.08)
         axes.contour(across, down, probabilities, [level], colors=INK, linewidths=1.5)
-    size = 5 if len(boundary.clicked) < 300 else 3
-    for rows, marker, color in ((~boundary.clicked, "o", BLUE), (boundary.clicked, "^", ORANGE)):
-        axes.plot(*boundary.dots[:, rows], marker, color=color, ms=size, mew=0, alpha=0.8)
+    size = 5 if boundary.clicks.size + boundary.misses.size < 600 else 3.5
+    for dots, marker, color in ((boundary.misses, "o", BLUE), (boundary.clicks, "^", ORANGE)):
+        axes.plot(*dots, marker, color=color, ms=size, mew=0, alpha=0.8)
     axes.set(xlim=(across.min(), across.max()), ylim=(down.min(), down.max()))
 
 
