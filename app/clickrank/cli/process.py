@@ -1,5 +1,6 @@
 """Settings for a process that runs one command, which a library would have no right to make."""
 
+import ctypes
 import gc
 import logging
 import os
@@ -9,6 +10,8 @@ from typing import Any
 
 YOUNG_OBJECTS = 50_000
 """Between garbage collections. Imports make a great many objects, and no garbage."""
+MALLOC_SETTINGS = {-1: 64 << 20, -3: 16 << 20}
+"""M_TRIM_THRESHOLD and M_MMAP_THRESHOLD."""
 
 
 class _WithoutPandas:
@@ -23,6 +26,7 @@ class _WithoutPandas:
 def prepare() -> None:
     sys.meta_path.insert(0, _WithoutPandas)  # type: ignore[arg-type]
     gc.set_threshold(YOUNG_OBJECTS)
+    _reuse_freed_memory()
     # Unwinding on SIGTERM, as on Ctrl-C, removes temporary files.
     signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
     # The work is spread over our own threads, against which BLAS's would spin.
@@ -30,3 +34,10 @@ def prepare() -> None:
     remarks = logging.getLogger("clickrank.compiled")
     remarks.setLevel(logging.INFO)
     remarks.addHandler(logging.StreamHandler())
+
+
+def _reuse_freed_memory() -> None:
+    """Every batch frees a few megabytes, which glibc would return for the kernel to zero again."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        for setting in MALLOC_SETTINGS.items():
+            mallopt(*setting)

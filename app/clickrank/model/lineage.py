@@ -9,9 +9,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from clickrank.columns import Kind
-from clickrank.compiled import Array
+from clickrank.columns import Kind, canonical
+from clickrank.compiled import Array, kernel
 from clickrank.features.encoder import Cells, Encoder
+from clickrank.features.hashing import MISSING, avalanche
 from clickrank.model.manifest import Input
 from clickrank.model.model import Model
 
@@ -31,20 +32,22 @@ def signatures(encoder: Encoder, cells: Cells, clicks: Array, trials: Array) -> 
         for number, field in enumerate(recipe.fields)
         if field.kind is not Kind.BAG and field.name != recipe.position
     ]
-    values = cells.values[:, rows]
-    values = np.where(encoder.missing(Cells(values)), np.uint64(0), values)
-    own = _digest([*values[fields], clicks[rows].view(np.uint64), trials[rows].view(np.uint64)])
-    times = values[[field.name == recipe.time for field in recipe.fields]].view(float)
-    if np.count_nonzero(times % 60) > len(rows) / 2:
-        return rows, own
-    steps, runs = _digest([own[1:], np.diff(rows).view(np.uint64)]), len(rows) - RUN_OF_CLICKS
-    runs = max(runs, 0)
+    own = _row_signatures(cells.values, np.array(fields, np.int64), encoder.blank, rows)
+    own = _digest([own, clicks[rows].view(np.uint64), trials[rows].view(np.uint64)])
+    if recipe.time:
+        times = cells.values[recipe.field_numbers[canonical(recipe.time)], rows].view(float)
+        if np.count_nonzero(times % 60 > 0) > len(rows) / 2:
+            return rows, own
+    steps = _digest([own[1:], np.diff(rows).view(np.uint64)])
+    runs = max(len(rows) - RUN_OF_CLICKS, 0)
     return rows[RUN_OF_CLICKS:], _digest(steps[at : at + runs] for at in range(RUN_OF_CLICKS))
 
 
 def sketch_of(signatures: Array) -> Array:
     """The signatures that one run keeps. The sketch of joined sketches is that of the whole."""
-    return np.concatenate([np.unique(signatures)[:SMALLEST], signatures[-LATEST:]])
+    ordered = np.sort(signatures)
+    distinct = np.concatenate([ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]])
+    return np.concatenate([distinct[:SMALLEST], signatures[-LATEST:]])
 
 
 def extend_sketch(inherited: Array, sketch: Array) -> Array:
@@ -61,6 +64,17 @@ def has_learnt(model: Model, inputs: list[Input], matches: Array) -> bool:
     known = {file["fingerprint"] for run in model.card["lineage"] for file in run["inputs"]}
     same_file = any(file["fingerprint"] in known for file in inputs)
     return same_file or len(np.unique(matches)) >= MATCHES_NEEDED
+
+
+@kernel
+def _row_signatures(values: Array, fields: Array, blank: Array, rows: Array) -> Array:
+    signed = np.zeros(len(rows), np.uint64)
+    for field in fields:
+        for at in range(len(rows)):
+            cell = values[field, np.uint64(rows[at])]
+            is_nan = blank[field] != MISSING and np.isnan(np.uint64(cell).view(np.float64))
+            signed[at] = avalanche(signed[at] ^ (MISSING if is_nan else cell))
+    return signed
 
 
 def _digest(parts: Iterable[Array]) -> Array:

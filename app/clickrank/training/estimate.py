@@ -9,7 +9,6 @@ from clickrank.compiled import Array
 from clickrank.features.encoder import Encoder
 from clickrank.model.model import Scorer
 from clickrank.model.scoring import weight_table
-from clickrank.training.names import arrow
 from clickrank.training.options import Options
 from clickrank.training.vocabulary import Features, unseen_weights
 
@@ -56,12 +55,10 @@ class Estimate:
             "count": self.features.counts,
             "information": self.information.astype(np.float32, copy=False),
         } | self.more_columns
-        columns = {name: arrow(array) for name, array in numbers.items()}
-        columns["value"] = self.features.names
-        table = pa.Table.from_arrays(list(columns.values()), list(columns))
+        table = pa.table(numbers | {"value": self.features.names})
         if not options.l1 or self.more_columns or self.weights[unseen_weights(encoder)].any():
             return table
-        return table.take(arrow(np.flatnonzero((weights != 0) | (self.features.keys == 0))))
+        return table.filter((weights != 0) | (self.features.keys == 0))
 
     def _evidence(self, kept: Array | slice) -> Array:
         """FTRL's squared gradients hardly grow for a value with no clicks; its count does."""

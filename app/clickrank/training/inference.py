@@ -16,6 +16,8 @@ from clickrank.training.roles import Roles, crossed_columns, is_named_like_an_id
 from clickrank.training.traits import Traits
 
 BINS = 32
+LEAST_PENALTY, VARIANCE_OF_SUM = 3, 2
+"""More terms share one prior variance of the log-odds, so each is held closer to zero."""
 TIME_NAMES = ("time", "timestamp", "datetime", "event_time", "date", "hour", "ts")
 EMPTY = "it is empty"
 
@@ -32,7 +34,7 @@ class Inference:
         fields = {name: self._field(name) for name, reason in reasons.items() if not reason}
         terms = [[factor] for field in fields.values() for factor in self._factors(field)]
         terms += [self._cross(cross, fields) for cross in self.options.declared.crosses]
-        penalty = {"penalty": 0.0} if self.options.plain else {}
+        penalty = 0 if self.options.plain else max(LEAST_PENALTY, len(terms) / VARIANCE_OF_SUM)
         content = {
             "label": label,
             "ad_id": self.roles.ad_id,
@@ -42,7 +44,7 @@ class Inference:
             "plain": self.options.plain,
             "ignored": self.roles.ignored | {name: why for name, why in reasons.items() if why},
             "fields": list(fields.values()),
-            "terms": [Term(factors=tuple(factors), **penalty) for factors in terms],
+            "terms": [Term(factors=tuple(factors), penalty=penalty) for factors in terms],
         }
         return checked_recipe(dict(content), "the options")
 

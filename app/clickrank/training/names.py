@@ -15,6 +15,8 @@ from clickrank.features.labels import CROSS_SIGN, MISSING_LABEL, code_label
 from clickrank.features.recipe import Factor, View
 from clickrank.features.texts import Texts
 
+TEXT = pa.large_string()
+
 
 class Sources(NamedTuple):
     """What some keys were made from."""
@@ -28,7 +30,7 @@ class Sources(NamedTuple):
 class Names:
     """Notes are cheap to take. They become text only when it is asked for."""
 
-    def __init__(self, encoder: Encoder, known: pa.Array) -> None:
+    def __init__(self, encoder: Encoder, known: pa.ChunkedArray) -> None:
         self._encoder = encoder
         self._known = known
         self._indices: dict[int, list[Array]] = defaultdict(list)
@@ -48,19 +50,21 @@ class Names:
                     note = self._note(factor, sources, rows[mine], fresh[mine])
                     self._notes[term, factor.name].append(note)
 
-    def all(self) -> pa.Array:
+    def all(self) -> pa.ChunkedArray:
         """Every name, in the order of the weights."""
         if self._indices:
-            names = pa.concat_arrays([self._known, *map(self._render, self._indices)])
+            names = pa.concat_arrays(list(map(self._render, self._indices)))
             noted = np.concatenate([part for parts in self._indices.values() for part in parts])
-            order = np.arange(len(names))
-            order[noted] = np.arange(len(self._known), len(names))
-            self._known = names.take(arrow(order))
+            order = np.empty(len(names), np.int32)
+            order[noted - len(self._known)] = np.arange(len(names), dtype=np.int32)
+            self._known = pa.chunked_array([*self._known.chunks, names.take(order)])
             self._indices.clear()
         return self._known
 
     def keep(self, kept: Array) -> None:
-        self._known = self.all().take(arrow(kept))
+        mask = np.zeros(len(self.all()), bool)
+        mask[kept] = True
+        self._known = self._known.filter(mask)
 
     def _note(self, factor: Factor, sources: Sources, rows: Array, at: Array) -> tuple[Array, ...]:
         if factor.view is View.CATEGORY:
@@ -77,12 +81,7 @@ class Names:
             parts.append(_texts(*notes) if factor.field.is_text else _labels(factor, *notes))
         if len(parts) == 1:
             return parts[0]
-        return pc.binary_join_element_wise(*parts, strings([CROSS_SIGN])[0])
-
-
-def strings(values: list[str]) -> pa.Array:
-    data, starts, ends, _ = Texts.of(values)
-    return _large_strings(data, ends - starts)
+        return pc.binary_join_element_wise(*parts, pa.scalar(CROSS_SIGN, TEXT))
 
 
 def _bag_items(factor: Factor, sources: Sources, cells: Array, rows: Array, at: Array) -> Texts:
@@ -100,23 +99,11 @@ def _bag_items(factor: Factor, sources: Sources, cells: Array, rows: Array, at: 
 
 
 def _texts(data: Array, lengths: Array) -> pa.Array:
-    texts = _large_strings(data, lengths)
-    if lengths.all():
-        return texts
-    picks = np.where(lengths == 0, len(texts), np.arange(len(texts)))
-    return pa.concat_arrays([texts, strings([MISSING_LABEL])]).take(arrow(picks))
+    offsets = pa.py_buffer(np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)]))
+    texts = pa.Array.from_buffers(TEXT, len(lengths), [None, offsets, pa.py_buffer(data)])
+    return texts if lengths.all() else pc.if_else(lengths == 0, MISSING_LABEL, texts)
 
 
 def _labels(factor: Factor, codes: Array) -> pa.Array:
     distinct, which = np.unique(codes, return_inverse=True)
-    return strings([code_label(factor, code) for code in distinct.tolist()]).take(arrow(which))
-
-
-def _large_strings(data: Array, lengths: Array) -> pa.Array:
-    offsets = np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
-    return pa.LargeStringArray.from_buffers(len(lengths), pa.py_buffer(offsets), pa.py_buffer(data))
-
-
-def arrow(array: Array) -> pa.Array:
-    kind, data = pa.from_numpy_dtype(array.dtype), pa.py_buffer(np.ascontiguousarray(array))
-    return pa.Array.from_buffers(kind, len(array), [None, data])
+    return pa.array([code_label(factor, code) for code in distinct.tolist()], TEXT).take(which)

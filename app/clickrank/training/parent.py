@@ -41,7 +41,7 @@ class Parent:
         keys, terms, counts, weights, information = (
             _numbers(ledger, name) for name in ("key", "term", "count", "weight", "information")
         )
-        features = Features(keys, terms, counts, ledger["value"].combine_chunks())
+        features = Features(keys, terms, counts, ledger["value"])
         weights = weights.astype(float)
         weights[0] = model.intercept - options.intercept_shift
         kept = _share_still_believed(model, plan)
@@ -132,4 +132,4 @@ def _moment(seconds: float) -> str:
 
 
 def _numbers(ledger: pa.Table, name: str) -> Array:
-    return np.from_dlpack(ledger[name].combine_chunks())
+    return ledger[name].to_numpy()

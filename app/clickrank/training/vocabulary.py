@@ -9,7 +9,7 @@ from clickrank.compiled import Array, kernel, read_only
 from clickrank.features.encoder import Encoder
 from clickrank.features.labels import UNSEEN_LABEL
 from clickrank.features.table import empty_table, find_in_turn, insert
-from clickrank.training.names import Names, Sources, strings
+from clickrank.training.names import TEXT, Names, Sources
 
 ENTRY = np.dtype([("key", "u8"), ("index", "u4"), ("count", "u4")])
 FULLEST, EMPTIEST = 0.6, 0.2
@@ -24,14 +24,13 @@ class Features:
     keys: Array
     terms: Array
     counts: Array
-    names: pa.Array
+    names: pa.ChunkedArray
 
     @classmethod
     def without_keys(cls, encoder: Encoder) -> "Features":
         terms = list(range(len(encoder.term_factors)))
         linear = [term for term in terms if encoder.term_factors[term][0] in encoder.linear]
-        unnamed = pa.nulls(1 + len(linear), pa.large_string())
-        names = pa.concat_arrays([unnamed, strings([UNSEEN_LABEL] * len(terms))])
+        names = pa.chunked_array([[None] * (1 + len(linear)) + [UNSEEN_LABEL] * len(terms)], TEXT)
         keys, counts = np.zeros(len(names), np.uint64), np.zeros(len(names), np.int64)
         return cls(keys, np.array([-1, *linear, *terms], np.int32), counts, names)
 

@@ -12,7 +12,6 @@ from clickrank.features.encoder import Encoder
 from clickrank.logs import Batch, Log
 from clickrank.solvers.likelihood import LocalRows
 from clickrank.training.exact import ExactLearner
-from clickrank.training.names import arrow
 from clickrank.training.plan import Plan
 from clickrank.training.progress import Progress
 from clickrank.training.tally import Tally
@@ -67,8 +66,8 @@ def merge(plan: Plan, parts: list[Features]) -> Merged:
     moved = terms + unseen.start
     moved[kept] = np.arange(len(kept))
     keys[: unseen.stop] = 0
-    names = pa.concat_arrays([part.names for part in parts]).take(arrow(firsts[kept]))
-    features = Features(keys[firsts[kept]], terms[kept], counts[kept], names)
+    names = pa.chunked_array([chunk for part in parts for chunk in part.names.chunks])
+    features = Features(keys[firsts[kept]], terms[kept], counts[kept], names.take(firsts[kept]))
     return Merged(features, np.split(moved[which], ends[:-1]))
 
 
