@@ -18,14 +18,14 @@ from clickrank.solvers.settings import STOCHASTIC, WITH_MATRIX, Settings
 
 ITERATION_LIMITS = {
     "gd": 20_000,
-    "sgd": 200,
-    "minibatch": 200,
+    "sgd": 1000,
+    "minibatch": 1000,
     "newton": 200,
     "newton_cg": 500,
     "dfp": 5000,
     "bfgs": 5000,
     "lbfgs": 5000,
-    "ftrl": 200,
+    "ftrl": 1000,
 }
 MAX_MATRIX_SIDE = 10_000
 MATRIX_COPIES = 6

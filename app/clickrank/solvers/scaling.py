@@ -102,5 +102,6 @@ def _precondition(gradient: Array, means: Array, scales: Array, parameters: Arra
 def _squared_norm(gradient: Array, means: Array, scales: Array) -> float:
     total = 0.0
     for j in range(len(gradient)):
-        total += ((gradient[j] - gradient[0] * means[j]) * scales[j]) ** 2
+        if gradient[j] != 0:  # At rest on the kink of L1, which absorbs the intercept's share too.
+            total += ((gradient[j] - gradient[0] * means[j]) * scales[j]) ** 2
     return total
