@@ -17,8 +17,9 @@ Mask = NDArray[np.bool_]
 class Batch:
     columns: dict[str, Any]
     """Categories and bags as Arrow text, plain or dictionary; numbers and times as `Floats`."""
-    clicks: Floats | None
-    trials: Floats | None
+    clicks: Floats
+    trials: Floats
+    """Both weighted, and zero where no outcome is wanted."""
     place: Floats
     """How far through the log each row is, in [0, 1)."""
     skipped: Counter[str] = field(default_factory=Counter)
@@ -32,8 +33,8 @@ class Batch:
         rows = np.flatnonzero(rows) if rows.dtype == bool else rows
         return Batch(
             {name: column.take(rows) for name, column in self.columns.items()},
-            None if self.clicks is None else self.clicks[rows],
-            None if self.trials is None else self.trials[rows],
+            self.clicks[rows],
+            self.trials[rows],
             self.place[rows],
             self.skipped,
             None if self.raw is None else self.raw.take(rows),
@@ -66,8 +67,6 @@ class Batch:
 
 
 def _joined(pieces: list[Any]) -> Any:
-    if pieces[0] is None:
-        return None
     if isinstance(pieces[0], np.ndarray):
         return np.concatenate(pieces)
     return pa.concat_arrays([piece.cast(pa.string()) for piece in pieces])

@@ -10,6 +10,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -17,11 +18,11 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from clickrank.errors import LogError
-from clickrank.logs.files import ARCHIVE_ERRORS, File
+from clickrank.logs.files import ARCHIVE_ERRORS, SMALL_BYTES, File
 from clickrank.logs.limits import MAX_LINE_BYTES, line_too_long
 
 BLOCK_BYTES = 4 << 20
-HEAD_BYTES = 256 << 10
+HEAD_BYTES, FEWEST_HEAD_RECORDS = 256 << 10, 50
 WIDE_MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
     codecs.BOM_UTF16_LE: "utf-16",
@@ -79,26 +80,29 @@ class Text:
             with stream:
                 yield lambda size: self._read(stream, size), raw.tell
 
-    def blocks(self, first: int = 0, size: int | None = None) -> Iterator[Block]:
+    def blocks(self, first: int = 0) -> Iterator[Block]:
         """Blocks from this one on. Only a plain file can start past the first."""
-        size = size or BLOCK_BYTES
-        rest = self._line_before(first * size)
-        offset, low = first * size - len(rest), first * size / (self.file.size + 1)
-        with self.open(first * size) as (read, tell):
-            while True:
-                fresh = read(size)
-                data, is_last = rest + fresh, len(fresh) < size
+        end = first * BLOCK_BYTES
+        rest, low = self._line_before(end), end / (self.file.size + 1)
+        with self.open(end) as (read, tell):
+            while low < 1:
+                fresh = read(BLOCK_BYTES)
+                data, offset, end = rest + fresh, end - len(rest), end + len(fresh)
+                is_last = len(fresh) < BLOCK_BYTES
                 bounds = self._bounds(data, is_last, offset)
-                high = 1.0 if is_last else self._share(tell(), low)
+                high = 1.0 if is_last else self._share(end, tell(), low)
                 yield Block(data, bounds, offset, low, high)
-                if is_last:
-                    return
-                rest, offset, low = data[bounds[-1] :], offset + int(bounds[-1]), high
+                rest, low = data[bounds[-1] :], high
 
     def head(self) -> Block:
         """The first records: enough to judge the file by, and quick to get."""
-        block = next(self.blocks(size=HEAD_BYTES))
-        return block if block.high == 1 or len(block.bounds) > 50 else next(self.blocks())
+        with self.open() as (read, _):
+            data = read(HEAD_BYTES)
+        is_last = len(data) < HEAD_BYTES
+        bounds = self._bounds(data, is_last, 0)
+        if is_last or len(bounds) > FEWEST_HEAD_RECORDS:
+            return Block(data, bounds, 0, 0.0, float(is_last))
+        return next(self.blocks())
 
     def records(self, block: Block) -> pa.Array:
         """The block's records as Arrow text, without a copy."""
@@ -140,12 +144,20 @@ class Text:
             "--encoding (cp1252 for Western Windows, gbk for Chinese), or save it as UTF-8."
         )
 
-    def _share(self, position: int, low: float) -> float:
-        share = position / (self.file.size + 1)
+    def _share(self, text_read: int, file_read: int, low: float) -> float:
+        """How far through the file a block ends that starts at share `low`. Always below 1."""
         if self.is_plain:
-            return share
+            return text_read / (self.file.size + 1)
+        if self.file.size <= SMALL_BYTES:
+            return text_read / (self._length + 1)
         # A decoder reads ahead, so leave room for the blocks that it may already hold.
-        return float(np.clip(share, low + (1 - low) * 1e-6, low + (1 - low) * 0.8))
+        least, most = low + (1 - low) * 1e-6, low + (1 - low) / 2
+        return float(min(np.clip(file_read / self.file.size, least, most), np.nextafter(1, 0)))
+
+    @cached_property
+    def _length(self) -> int:
+        with self.open() as (read, _):
+            return sum(map(len, iter(partial(read, BLOCK_BYTES), b"")))
 
     def _line_before(self, offset: int) -> bytes:
         """The start of the line that is unfinished at this offset."""

@@ -69,7 +69,7 @@ class _Conversion:
 
     def batch(self) -> Batch:
         wanted, rows = self._converter.wanted, self._rows
-        clicks, trials = self._outcome(wanted.outcome) if wanted.outcome else (None, None)
+        clicks, trials = self._outcome(wanted.outcome)
         columns = {name: self._column(name, kind) for name, kind in self._converter.kinds.items()}
         if self._errors:
             raise min(self._errors, key=lambda error: error[0])[1]()
@@ -94,7 +94,9 @@ class _Conversion:
         self._skipped[f"cells of {name} read as missing"] += parsed.placeholders
         return parsed.values
 
-    def _outcome(self, outcome: Outcome) -> tuple[Floats, Floats]:
+    def _outcome(self, outcome: Outcome | None) -> tuple[Floats, Floats]:
+        if outcome is None:
+            return np.zeros(len(self._bad)), np.zeros(len(self._bad))
         if outcome.impressions is None:
             clicks = self._labels(outcome.label)
             trials = np.ones(len(clicks))
@@ -168,4 +170,4 @@ def _cure(source: Source, absent: str, wanted: Wanted) -> str:
         return "it seems to have no header: add one, or pass --header if it has"
     if close := get_close_matches(canonical(absent), sorted(spare), 1, 0.7):
         return f"rename {source.columns[close[0]]!r}, if that is the one"
-    return "add it, empty if its values are unknown"
+    return "add it, empty if its values are unknown, or train with --ignore to do without it"

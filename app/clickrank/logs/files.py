@@ -13,7 +13,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePath
-from typing import Any, BinaryIO, cast
+from typing import TYPE_CHECKING, Any, BinaryIO, cast
 
 import numpy as np
 import pyarrow as pa
@@ -24,9 +24,14 @@ from clickrank.buckets import SCHEME, open_bucket, reaching, split_url
 from clickrank.errors import LogError
 from clickrank.logs.limits import MAX_LINE_BYTES, line_too_long
 
+if TYPE_CHECKING:
+    from obstore.store import S3Store
+
+SMALL_BYTES = 8 << 20
+"""Up to this size, reading everything is better than judging by a part."""
 STANDARD_INPUT = "-"
 CODECS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"BZh91AY": "bz2"}
-ARCHIVE_ERRORS = (OSError, EOFError, isal_zlib.error, pa.ArrowInvalid)
+ARCHIVE_ERRORS: tuple[type[Exception], ...] = (OSError, EOFError, isal_zlib.error, pa.ArrowInvalid)
 PARQUET_MAGIC = b"PAR1"
 LOG_NAME = re.compile(
     r"(?!readme|license)([^.]+|.+\.(csv|tsv|txt|jsonl?|ndjson|parquet|pq|log))(\.(gz|zstd?|bz2))?",
@@ -116,7 +121,7 @@ def _local_files(source: str, cleanup: ExitStack) -> list[File]:
     matches = glob.glob(str(path), recursive=True) if source else []  # noqa: PTH207
     if not matches:
         raise LogError(f"{source}: there is no such file or folder.")
-    visible = (Path(match) for match in matches if not Path(match).name.startswith("_"))
+    visible = (Path(match) for match in matches if not _is_hidden(Path(match).name))
     return list(dict.fromkeys(file for match in visible for file in _files_at(match, cleanup)))
 
 
@@ -134,25 +139,34 @@ def _files_at(path: Path, cleanup: ExitStack) -> list[File]:
 def _remote_files(url: str) -> list[File]:
     bucket, key = split_url(url)
     store = open_bucket(bucket)
-    fixed = re.split(r"[*?]", key)[0]
     with reaching(url, LogError):
-        if fixed != key:
-            listed = store.list(fixed.rpartition("/")[0] or None).collect()
-            found = [entry for entry in listed if fnmatch.fnmatchcase(entry["path"], key)]
-        else:
-            listed = store.list(key.rstrip("/") or None).collect()
-            inside = [
-                entry for entry in listed if _is_log(PurePath(entry["path"]).relative_to(key))
-            ]
-            found = inside if listed or not key or key.endswith("/") else [store.head(key)]
-    sizes = {f"{SCHEME}{bucket}/{entry['path']}": entry["size"] for entry in found}
-    return [File(name, name, size) for name, size in sizes.items()]
+        sizes = _remote_sizes(store, key)
+    urls = {f"{SCHEME}{bucket}/{path}": size for path, size in sizes.items()}
+    return [File(name, name, size) for name, size in urls.items()]
+
+
+def _remote_sizes(store: "S3Store", key: str) -> dict[str, int]:
+    """The objects that a key names: as a glob, as a folder, or as itself."""
+    fixed = re.split(r"[*?]", key)[0]
+    folder = key.rstrip("/") if fixed == key else fixed.rpartition("/")[0]
+    sizes = {entry["path"]: entry["size"] for entry in store.list(folder or None).collect()}
+    if fixed != key:
+        paths = [path for path in fnmatch.filter(sizes, key) if not _is_hidden(PurePath(path).name)]
+    elif sizes or folder != key or not key:
+        paths = [path for path in sizes if _is_log(PurePath(path).relative_to(folder))]
+    else:
+        return {key: store.head(key)["size"]}
+    return {path: sizes[path] for path in paths}
 
 
 def _is_log(path: PurePath) -> bool:
-    """Whether a file in a folder is part of the log, unlike `_SUCCESS`, `.crc` or a README."""
-    hidden = any(part.startswith((".", "_", "~$")) for part in path.parts)
-    return not hidden and bool(LOG_NAME.fullmatch(path.name))
+    """Whether a file in a folder is part of the log, unlike a README or a picture."""
+    return not any(map(_is_hidden, path.parts)) and bool(LOG_NAME.fullmatch(path.name))
+
+
+def _is_hidden(name: str) -> bool:
+    """Like Spark's `_SUCCESS` and `.crc` files, and Excel's locks."""
+    return name.startswith((".", "_", "~$"))
 
 
 def _natural_order(name: str) -> str:

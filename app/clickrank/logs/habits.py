@@ -13,9 +13,10 @@ from clickrank.columns import canonical
 from clickrank.errors import LogError
 from clickrank.logs import times
 from clickrank.logs.cells import distinct, is_time, matches
+from clickrank.logs.files import SMALL_BYTES
 from clickrank.logs.numbers import certain_marks, doubtful
 from clickrank.logs.options import ReadOptions
-from clickrank.logs.source import SMALL_BYTES, Request, Rows, Source, Windows
+from clickrank.logs.source import Request, Rows, Source, Windows
 
 ENOUGH_GROUPED = 30
 """So many values with exactly three digits after the mark, and none with other, are no chance."""

@@ -14,11 +14,12 @@ import pyarrow.json
 from clickrank.columns import canonical
 from clickrank.logs.blocks import Block, Text, joined
 from clickrank.logs.cells import is_list, matches
+from clickrank.logs.files import SMALL_BYTES
 from clickrank.logs.frames import column_of
 from clickrank.logs.limits import check_width
 from clickrank.logs.lines import LineSource, Records
 from clickrank.logs.schemas import common_schema
-from clickrank.logs.source import SMALL_BYTES, Request, Windows
+from clickrank.logs.source import Request, Windows
 from clickrank.machine import ordered_map
 
 EXACT_LIMIT = 2.0**53

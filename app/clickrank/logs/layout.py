@@ -98,14 +98,13 @@ def _best_reading(text: Text, options: ReadOptions) -> _Reading:
     return max(regular, key=_plausibility)
 
 
-def _plausibility(reading: _Reading) -> tuple[int, bool]:
-    """The delimiter is the one that gives the most names or, without any, that frees a value."""
-    rows = [row for row in reading.rows if len(row) == reading.width]
+def _plausibility(reading: _Reading) -> tuple[bool, bool, int, int]:
+    """The right delimiter gives clean names, high in the file, and cells that are values."""
     names = [] if reading.header is None else reading.rows[reading.header]
-    is_muddled = (
-        any(mark in name for name in names for mark in "\t;") or len(names) != reading.width
-    )
-    return 0 if is_muddled else sum(map(_is_word, names)), any(map(_is_value, rows[len(rows) // 2]))
+    is_clean = len(names) == reading.width and not re.search("[\t;]", "".join(names))
+    rows = [row for row in reading.rows if len(row) == reading.width]
+    values = sum(map(_is_value, rows[len(rows) // 2]))
+    return is_clean, values > 0, -(reading.header or 0), values
 
 
 def _read(text: Text, header: bool | None) -> _Reading:

@@ -16,12 +16,13 @@ from clickrank.errors import LogError
 from clickrank.logs.batch import Batch
 from clickrank.logs.convert import Converter, check_columns, lacking
 from clickrank.logs.delimited import Delimited
+from clickrank.logs.files import SMALL_BYTES
 from clickrank.logs.glance import profile_log
 from clickrank.logs.habits import Habits
 from clickrank.logs.options import ReadOptions, Wanted
 from clickrank.logs.profile import Profile
 from clickrank.logs.schemas import common_schema
-from clickrank.logs.source import SMALL_BYTES, Part, Source, Windows
+from clickrank.logs.source import Part, Source, Windows
 from clickrank.machine import ordered_map
 
 Result = TypeVar("Result")
@@ -71,7 +72,8 @@ class Log:
         """The log's spelling of a column's name, if it has that column."""
         return self._names.get(canonical(name))
 
-    def inputs(self) -> list[dict[str, Any]]:
+    def inputs(self) -> list[Any]:
+        """Each file as a manifest records it."""
         return [
             {"name": file.name, "bytes": file.size, "fingerprint": file.fingerprint()}
             for file in (source.file for source in self.sources)
@@ -121,10 +123,8 @@ class Log:
 
     def spread(self, share: float, glance: bool = False) -> dict[int, Windows]:
         """Where to find runs that make up this share of the log, by the number of their source."""
-        runs, (start, stop) = (
-            Windows.spread(GLANCED_RUNS if glance else SAMPLED_RUNS, share),
-            self.stretch,
-        )
+        start, stop = self.stretch
+        runs = Windows.spread(GLANCED_RUNS if glance else SAMPLED_RUNS, share)
         windows = runs.between(start, stop) if share < 1 else Windows((start,), (stop,))
         spans = {at: span for at, span in enumerate(self._spans) if windows.touch(*span)}
         inside = {at: windows.within(*span) for at, span in spans.items()}

@@ -26,7 +26,7 @@ FOREIGN_FORMATS = {
     rb"\s*\[\s*[{\]]": "is one JSON array: write JSON Lines, an object a line (jq -c '.[]')",
     rb"```": "starts with a code fence: delete the lines with ```",
 }
-JSON_START = re.compile(rb'\s*(//.*\s*)*\{\s*["}]')
+JSON_START = re.compile(rb'\s*+(//.*+\s*+)*+\{\s*["}]')
 
 
 def open_log(sources: Sequence[str], options: ReadOptions = DEFAULT_OPTIONS) -> Log:

@@ -29,6 +29,7 @@ TIME_NAME = re.compile(
     r"([^a-z](stamp|utc|gmt|s|sec|seconds|ms|millis|us|usec|micros|ns|nanos))?|.*(timestamp|date)"
 )
 EXACT_ID = r"[-+]?(0\d+|\d{16,})(\.0*)?|\+\d{7,}"
+PLAIN = r"-?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]?\d+)?"
 STRAY_SHARE = 0.01
 """A few odd cells are faults to report, and do not change what a column is."""
 FEW_LEVELS = 20
@@ -115,6 +116,8 @@ def _as_time(column: str, values: pa.Array, habits: Habits) -> Profile | None:
 def _as_number(column: str, values: pa.Array, counts: np.ndarray, habits: Habits) -> Profile:
     if matches(values, r"-?(0|[1-9]\d{0,14})(\.0{1,2})?").all():
         return Profile(Kind.NUMBER, whole=True)
+    if matches(values, PLAIN).all() and matches(values, r".*\.(\d?[1-9]|\d{3,}[1-9])").any():
+        return Profile(Kind.NUMBER)
     is_number = matches(values, "|".join(PATTERNS.values()))
     strays = counts[~is_number].sum() / counts.sum()
     if strays > STRAY_SHARE or matches(values, EXACT_ID).any():

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from clickrank.columns import BAG_SEPARATOR, canonical
+from clickrank.errors import LogError
 from clickrank.logs.cells import as_text, is_list
 
 CONVERSION_ERRORS = (pa.ArrowException, OverflowError, TypeError, ValueError)
@@ -26,25 +28,35 @@ def conformed(table: pa.Table, schema: pa.Schema) -> pa.Table:
         return table
     columns = dict(zip(map(canonical, table.column_names), table.columns, strict=True))
     absent = pa.chunked_array([pa.nulls(table.num_rows)])
-    cast = [_cast(columns.get(canonical(field.name), absent), field.type) for field in schema]
+    cast = [_cast(columns.get(canonical(field.name), absent), field) for field in schema]
     return pa.Table.from_arrays(cast, schema=schema)
 
 
-def _cast(column: pa.ChunkedArray, kind: pa.DataType) -> Any:
+def _cast(column: pa.ChunkedArray, field: pa.Field) -> Any:
+    kind = field.type
     if kind == pa.string():
         return as_text(column.combine_chunks())
+    if pa.types.is_struct(kind) and pa.types.is_struct(column.type):
+        whole = column.combine_chunks()
+        members = conformed(pa.Table.from_struct_array(whole), pa.schema(kind))
+        arrays = [member.combine_chunks() for member in members.columns]
+        return pa.StructArray.from_arrays(arrays, fields=list(kind), mask=whole.is_null())
     try:
         return column.cast(kind)
-    except CONVERSION_ERRORS:
-        if not is_list(kind):
-            raise
-    cells = as_text(column.combine_chunks()).to_pylist()
-    return pa.array([cell and cell.split(BAG_SEPARATOR) for cell in cells], kind)
+    except CONVERSION_ERRORS as error:
+        if kind == pa.list_(pa.string()):
+            return pc.split_pattern(as_text(column.combine_chunks()), BAG_SEPARATOR)
+        raise LogError(
+            f"column {field.name!r} has values that no one type holds exactly ({error}): "
+            "write them as text."
+        ) from None
 
 
 def _common_type(one: pa.DataType, other: pa.DataType) -> pa.DataType:
     if one == other or pa.types.is_null(other):
         return one
+    if pa.types.is_struct(one) and pa.types.is_struct(other):
+        return pa.struct(common_schema([pa.schema(one), pa.schema(other)]))
     schemas = [pa.schema([("", kind)]) for kind in (one, other)]
     try:
         return pa.unify_schemas(schemas, promote_options="permissive").field(0).type

@@ -20,8 +20,6 @@ from clickrank.logs.limits import check_width
 
 INDEX_NAME = re.compile(r"|unnamed: \d+|__index_level_\d+__")
 HEAD_ROWS = 2000
-SMALL_BYTES = 8 << 20
-"""Up to this size, reading everything is better than judging by a part."""
 BAD_ROWS = "bad rows"
 SKIP_CURE = "mend the row, or pass --skip-bad-rows"
 

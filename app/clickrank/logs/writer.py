@@ -10,6 +10,7 @@ from typing import Any, Protocol
 import pyarrow as pa
 import pyarrow.compute as pc
 import pydantic_core
+from isal import igzip
 
 from clickrank.errors import OptionError
 from clickrank.logs.blocks import joined
@@ -42,7 +43,7 @@ def table_writer(path: str | Path, inputs: Iterable[str | Path] = ()) -> Iterato
         with ExitStack() as stack:
             stream = stack.enter_context(pa.OSFile(os.fsencode(draft), "wb"))
             if codec:
-                stream = stack.enter_context(pa.CompressedOutputStream(stream, codec))
+                stream = stack.enter_context(_packing(stream, codec))
             writer = _writer(stream, suffix)
             stack.callback(writer.close)
             yield writer
@@ -56,6 +57,12 @@ def _check_target(path: Path, inputs: Iterable[str | Path]) -> None:
         raise OptionError(f"{path}: name a file in a local folder that exists.")
     if path.exists() and any(Path(each).exists() and path.samefile(each) for each in inputs):
         raise OptionError(f"{path}: is also an input, and is never written over: use another name.")
+
+
+def _packing(stream: Any, codec: str) -> Any:
+    if codec == "gzip":
+        return igzip.IGzipFile("", "wb", fileobj=stream, mtime=0)
+    return pa.CompressedOutputStream(stream, codec)
 
 
 def _writer(stream: Any, suffix: str) -> TableWriter:
@@ -128,9 +135,11 @@ class _ParquetWriter:
 
         table, self._waiting = pa.concat_tables(self._waiting), []
         # Dictionaries do most of the shrinking. Compression and statistics would double the time.
-        self._writer = self._writer or pq.ParquetWriter(
-            self._stream, table.schema, compression="none", write_statistics=False
-        )
+        options = {"compression": "none", "write_statistics": False}
+        try:
+            self._writer = self._writer or pq.ParquetWriter(self._stream, table.schema, **options)
+        except pa.ArrowNotImplementedError as error:
+            raise OptionError(f"Parquet cannot hold these rows ({error}): write .jsonl.") from None
         self._writer.write_table(table)
 
 
