@@ -116,7 +116,7 @@ def _tolerance(objective: Objective, solver: str) -> float:
     """Exact where that is cheap; on a huge problem, far inside what its rows can tell apart."""
     entries = objective.likelihood.totals.entries
     if solver in STOCHASTIC:
-        return 5e-4 if objective.size <= 1000 else 5e-3
+        return 5e-5 if objective.size <= 1000 else 5e-3
     if objective.size <= 1000 or entries <= 50_000:
         return 1e-10
     return 1e-5 if entries <= 10_000_000 else 2e-3

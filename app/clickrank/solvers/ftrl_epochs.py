@@ -15,13 +15,12 @@ from clickrank.solvers.row_steps import residual
 from clickrank.solvers.settings import Settings
 from clickrank.solvers.stochastic import Rows, run_epochs, standardize
 
-LEARNING_RATE = 1.0
 FIRST_PRECISION = 5.0
 
 
 def minimize(objective: Objective, point: Point, progress: Progress, settings: Settings) -> None:
     problem = standardize(objective, progress.scaling)
-    rate = settings.learning_rate or LEARNING_RATE
+    rate = settings.learning_rate or problem.boldness
     precision = np.full(objective.size, FIRST_PRECISION)
     z = -precision * problem.scaling.from_parameters(point.parameters)
     state = (z, np.zeros(objective.size), precision, np.zeros(objective.size))

@@ -47,6 +47,11 @@ class Problem:
     information: Array
     """The curvature that an epoch meets along each parameter."""
 
+    @property
+    def boldness(self) -> float:
+        """Going round a small log several times evens out the noise, so steps may be longer."""
+        return (self.draws / len(self.trials)) ** 0.25
+
 
 Learn = Callable[[Array, Array, float], None]
 """Moves standardized parameters, given the rows drawn and how many epochs have gone by."""
@@ -92,7 +97,7 @@ def steps(problem: Problem, learning_rate: float | None, epochs: float) -> Array
     """The rate given; else one that is smaller for common columns, and falls as 1 / √epochs."""
     if learning_rate is not None:
         return np.full(problem.objective.size, learning_rate, float)
-    return 1 / np.sqrt(25 + problem.information * (epochs + 0.1))
+    return 1 / np.sqrt(25 + problem.information * (epochs + 0.1) / problem.boldness**2)
 
 
 def _draw(problem: Problem, random: np.random.Generator) -> Array:
