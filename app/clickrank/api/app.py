@@ -23,6 +23,8 @@ from clickrank.serving.metrics import Count, Metrics
 from clickrank.serving.settings import Settings
 
 BEARER = {"securitySchemes": {"key": {"type": "http", "scheme": "bearer"}}}
+NO_TELEMETRY: Any = dict.fromkeys(("tracing", "metrics", "logs", "auto_configure"), False)
+"""FastAPI would otherwise look for an OpenTelemetry provider on every request."""
 SCORING_ERRORS = (408, 413, 422, 503)
 
 
@@ -35,6 +37,7 @@ class Service(FastAPI):
             summary="Calibrated click probabilities and ranked ads.",
             version=version("clickrank"),
             lifespan=_closing,
+            telemetry=NO_TELEMETRY,
             openapi_url=None,
             redirect_slashes=False,
         )

@@ -11,8 +11,8 @@ from clickrank.features.encoder import Cells
 from clickrank.features.labels import CROSS_SIGN, MISSING_LABEL, code_label
 from clickrank.features.recipe import Factor, View
 from clickrank.model.model import Scorer
-from clickrank.model.ranking import LARGEST_SHARE
 from clickrank.model.scoring import add_weights
+from clickrank.model.steps import LARGEST_SHARE
 
 
 class Share(NamedTuple):

@@ -1,41 +1,18 @@
-"""Scoring rows that share a context, and putting them in order.
+"""Scoring rows that share a context, and putting them in order."""
 
-A term that reads only the context is looked up once. The others are looked up a term at a time,
-which keeps the term's weights in the processor's cache and lets its hashing vectorize.
-"""
-
+from collections import defaultdict
 from collections.abc import Set
 from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
-from clickrank.compiled import Array, inlined, kernel, read_only
-from clickrank.features.encoder import Cells
-from clickrank.features.hashing import MISSING, avalanche
-from clickrank.features.keys import BAG, HALF_BITS, LINEAR, LOW_HALF, TERM, factor_codes, mix
+from clickrank.compiled import Array, read_only
+from clickrank.features.encoder import Cells, Encoder
 from clickrank.features.recipe import View
-from clickrank.features.table import find, find_in_turn
 from clickrank.model.model import Scorer
+from clickrank.model.steps import MISSED, OWN, SHARED, STEP, UNUSED, add_rows
 
-STEP = np.dtype(
-    [
-        *((name, TERM[name]) for name in ("seed", "view", "size", "factors")),
-        ("field", "i4"),  # That of the last factor.
-        ("unseen", "f8"),
-        ("deviation", "f8"),  # Of the prior, from which an unseen key draws.
-        ("slope", "f8"),
-        ("default", "f8"),
-    ],
-    align=True,
-)
-"""A term, with all that scoring it takes."""
-
-UNUSED, SHARED, OWN = range(3)
-MISSED, UNSEEN = range(2)
-"""The rows of a tally, which counts for each field the rows where it is missing or unseen."""
-LARGEST_SHARE = 1e100
-"""Bounds a plain number's share of the log-odds, so that two shares never add up to NaN."""
 CACHED_PLANS = 256
 SORTED_WHOLE = 256
 
@@ -50,24 +27,16 @@ class Plan(NamedTuple):
     own: Array
 
 
-class Ahead(NamedTuple):
-    """A table's rows, scored on the terms that read nothing else. `plan` has the other terms."""
-
-    plan: Plan
-    sums: Array
-    tally: Array
-
-
 class RowScorer:
     def __init__(self, scorer: Scorer) -> None:
-        self._scorer = scorer
-        self._table = read_only(scorer.table)
-        self._steps = _steps(scorer)
-        self.plan = lru_cache(CACHED_PLANS)(partial(_plan, scorer, self._steps))
+        encoder = self.encoder = scorer.encoder
+        self.intercept, self.steps = scorer.intercept, _steps(scorer)
+        self._arrays = encoder.factor_table, encoder.edges, encoder.blank, read_only(scorer.table)
+        self.plan = lru_cache(CACHED_PLANS)(partial(_plan, encoder, self.steps))
         """The plan for rows that differ in this frozen set of fields."""
 
     def tally(self) -> Array:
-        return np.zeros((2, len(self._scorer.encoder.blank)), np.int64)
+        return np.zeros((2, len(self.encoder.blank)), np.int64)
 
     def log_odds(
         self, plan: Plan, context: Array, rows: Cells, tally: Array, draw: int = 0
@@ -77,24 +46,61 @@ class RowScorer:
         With a `draw` other than 0, every weight is drawn from its posterior: once for each key,
         and the same way for the same number.
         """
-        scorer, encoder = self._scorer, self._scorer.encoder
         sums = np.empty(rows.values.shape[1])
-        sums.fill(scorer.intercept)
-        layout = encoder.factor_table, encoder.edges, encoder.blank, self._table
-        _add_rows(context, *rows, *plan, *layout, draw, sums, tally)
+        sums.fill(self.intercept)
+        self.add(plan, context, rows, sums, tally, draw)
         return sums
 
-    def ahead(self, fields: frozenset[int], rows: Cells) -> Ahead:
-        """Score once what `rows` add to any context, if they give exactly these fields."""
-        plan, tally = self.plan(fields), self.tally()
-        others = frozenset(range(len(plan.varies))) - fields
-        mixed = _reading(self._scorer, fields) & _reading(self._scorer, others)
-        alone = self._steps[_reading(self._scorer, fields) & ~mixed]
-        blank = self._scorer.encoder.blank[:, None].copy()
-        sums = self.log_odds(plan._replace(shared=alone[:0], own=alone), blank, rows, tally)
-        tally[MISSED] = 0  # Counted again with each context.
-        rest = _plan_of(self._scorer, fields, plan.shared, self._steps[mixed])
-        return Ahead(rest, sums - self._scorer.intercept, tally)
+    def add(
+        self, plan: Plan, context: Array, rows: Cells, sums: Array, tally: Array, draw: int = 0
+    ) -> None:
+        add_rows(context, *rows, *plan, *self._arrays, draw, sums, tally)
+
+
+class Crosses(NamedTuple):
+    """The terms that cross the context with one set of a table's fields."""
+
+    plan: Plan
+    values: Array
+    """The distinct values of those fields."""
+    picks: Array
+    """Which of them each row has."""
+
+
+class TableScorer:
+    """Scores all the rows of a table in any context, with as much as possible done ahead.
+
+    Terms that read only the table are summed here, once. A cross with the context is looked up
+    for each distinct value, of which a topic or an advertiser has far fewer than there are ads.
+    """
+
+    def __init__(self, scorer: RowScorer, fields: frozenset[int], rows: Cells) -> None:
+        encoder, plan, none = scorer.encoder, scorer.plan(fields), scorer.steps[:0]
+        reads = _fields_read(encoder, plan.own)
+        alone = plan._replace(shared=none, own=plan.own[[read <= fields for read in reads]])
+        self._scorer, self._values, self._tally = scorer, rows.values, scorer.tally()
+        self._sums = scorer.log_odds(alone, encoder.blank[:, None].copy(), rows, self._tally)
+        self._tally[MISSED] = 0  # Counted with each context.
+        self._shared = _plan_of(encoder, fields, plan.shared, none)
+        groups = defaultdict(list)
+        for number, read in enumerate(reads):
+            if not read <= fields:
+                groups[read & fields].append(number)
+        self._crosses = [
+            Crosses(_plan_of(encoder, own, none, plan.own[steps]), *_distinct(rows.values, own))
+            for own, steps in groups.items()
+        ]
+
+    def log_odds(self, context: Cells) -> tuple[Array, Array]:
+        """Each row's log-odds, and their tally. `context.items` must start with the table's."""
+        sums, tally, unused = self._sums.copy(), self._tally.copy(), self._scorer.tally()
+        add = self._scorer.add
+        add(self._shared, context.values, Cells(self._values, context.items), sums, tally)
+        for plan, values, picks in self._crosses:
+            shares = np.zeros(values.shape[1])
+            add(plan, context.values, Cells(values, context.items), shares, unused)
+            sums += shares.take(picks)
+        return sums, tally
 
 
 def best_first(scores: Array, count: int) -> Array:
@@ -121,157 +127,29 @@ def _steps(scorer: Scorer) -> Array:
     return steps
 
 
-def _reading(scorer: Scorer, fields: Set[int]) -> Array:
-    """Whether each term reads one of these fields."""
-    encoder = scorer.encoder
-    terms = encoder.term_table
-    reads = np.isin(encoder.factor_table["field"], list(fields))[terms["factors"]]
-    return (reads & _in_use(terms)).any(axis=1)
+def _fields_read(encoder: Encoder, steps: Array) -> list[frozenset[int]]:
+    fields = encoder.factor_table["field"][steps["factors"]].tolist()
+    return [frozenset(read[:size]) for read, size in zip(fields, steps["size"], strict=True)]
 
 
-def _in_use(terms: Array) -> Array:
-    return np.arange(terms["factors"].shape[1]) < terms["size"][:, None]
+def _plan(encoder: Encoder, steps: Array, fields: frozenset[int]) -> Plan:
+    own = np.array([bool(read & fields) for read in _fields_read(encoder, steps)], bool)
+    return _plan_of(encoder, fields, steps[~own], steps[own])
 
 
-def _plan(scorer: Scorer, steps: Array, fields: frozenset[int]) -> Plan:
-    own = _reading(scorer, fields)
-    return _plan_of(scorer, fields, steps[~own], steps[own])
-
-
-def _plan_of(scorer: Scorer, fields: Set[int], shared: Array, own: Array) -> Plan:
-    varies = np.isin(np.arange(len(scorer.encoder.blank)), list(fields))
-    sources = np.full(len(scorer.encoder.factors), UNUSED, np.int8)
-    read = own["factors"][_in_use(own)]
-    sources[read] = np.where(varies[scorer.encoder.factor_table["field"][read]], OWN, SHARED)
+def _plan_of(encoder: Encoder, fields: Set[int], shared: Array, own: Array) -> Plan:
+    varies = np.zeros(len(encoder.blank), bool)
+    varies[list(fields)] = True
+    read = own["factors"][np.arange(own["factors"].shape[1]) < own["size"][:, None]]
+    sources = np.full(len(encoder.factors), UNUSED, np.int8)
+    sources[read] = np.where(varies[encoder.factor_table["field"][read]], OWN, SHARED)
     return Plan(varies, sources, shared, own)
 
 
-@kernel
-def _add_rows(
-    context: Array,
-    values: Array,
-    items: Array,
-    varies: Array,
-    sources: Array,
-    shared: Array,
-    own: Array,
-    factors: Array,
-    edges: Array,
-    blank: Array,
-    table: Array,
-    draw: int,
-    sums: Array,
-    tally: Array,
-) -> None:
-    rows, base = len(sums), np.zeros(1)
-    shared_codes = factor_codes(context, factors, edges)
-    _add_terms(shared, shared_codes, context, items, table, draw, base, tally[UNSEEN], rows)
-    codes = np.empty((len(factors), rows), np.uint64)
-    for factor in range(len(factors)):
-        if sources[factor] == SHARED:
-            codes[factor].fill(shared_codes[factor, 0])
-        elif sources[factor] == OWN:
-            computed = factor_codes(values, factors[factor : factor + 1], edges)
-            for row in range(rows):
-                codes[factor, row] = computed[0, row]
-    _add_terms(own, codes, values, items, table, draw, sums, tally[UNSEEN], np.int64(1))
-    for row in range(rows):
-        sums[row] += base[0]
-    for field in range(len(blank)):
-        if varies[field]:
-            tally[MISSED, field] += _count_missing(values[field], blank[field])
-        else:
-            tally[MISSED, field] += _count_missing(context[field], blank[field]) * rows
-
-
-@kernel
-def _add_terms(
-    steps: Array,
-    codes: Array,
-    values: Array,
-    items: Array,
-    table: Array,
-    draw: int,
-    sums: Array,
-    unseen: Array,
-    repeats: int,
-) -> None:
-    """Add these terms to `sums`, and count `repeats` in `unseen` for each unseen category."""
-    keys = np.empty(len(sums), np.uint64)
-    for number in range(len(steps)):
-        step = steps[number]
-        keys.fill(step["seed"])
-        for place in range(step["size"] - 1):
-            _mix_in(keys, codes[step["factors"][place]])
-        last, misses = codes[step["factors"][step["size"] - 1]], 0
-        if step["view"] == BAG:
-            misses = _add_bags(step, keys, last, items, table, draw, sums)
-        elif step["view"] == LINEAR:
-            _add_numbers(step, values[step["field"]], table, draw, sums)
-        else:
-            _mix_in(keys, last)
-            for row in range(len(keys)):
-                slot = table[find_in_turn(table, keys, row)]
-                sums[row] += _weight(step, slot, keys[row], draw)
-                misses += (slot["key"] == 0) & (last[row] != MISSING)
-        if step["size"] == 1 and step["view"] <= BAG:
-            unseen[step["field"]] += misses * repeats
-
-
-@inlined
-def _mix_in(keys: Array, codes: Array) -> None:
-    for row in range(len(keys)):
-        keys[row] = mix(keys[row], codes[row])
-
-
-@inlined
-def _add_bags(
-    step: np.void, keys: Array, bags: Array, items: Array, table: Array, draw: int, sums: Array
-) -> int:
-    """Returns how many of the bags hold an unseen item."""
-    misses = 0
-    for row in range(len(keys)):
-        first, count, missed = np.int64(bags[row] >> HALF_BITS), np.int64(bags[row] & LOW_HALF), 0
-        for item in range(max(count, 1)):
-            key = mix(keys[row], items[first + item] if count else MISSING)
-            slot = table[find(table, key)]
-            sums[row] += _weight(step, slot, key, draw)
-            missed |= (slot["key"] == 0) & (count > 0)
-        misses += missed
-    return misses
-
-
-@inlined
-def _add_numbers(step: np.void, cells: Array, table: Array, draw: int, sums: Array) -> None:
-    key = mix(step["seed"], MISSING)
-    if_missing = step["slope"] * step["default"] + _weight(step, table[find(table, key)], key, draw)
-    for row in range(len(sums)):
-        number = np.uint64(cells[row]).view(np.float64)
-        share = max(min(step["slope"] * number, LARGEST_SHARE), -LARGEST_SHARE)
-        sums[row] += if_missing if np.isnan(number) else share
-
-
-@inlined
-def _weight(step: np.void, slot: np.void, key: np.uint64, draw: int) -> float:
-    seen = slot["key"] != 0
-    weight = np.float64(slot["weight"]) if seen else step["unseen"]
-    if draw:
-        deviation = np.float64(slot["deviation"]) if seen else step["deviation"]
-        weight += deviation * _normal(avalanche(key ^ avalanche(np.uint64(draw))))
-    return weight
-
-
-@inlined
-def _normal(bits: np.uint64) -> float:
-    """A standard normal number from 64 random bits, by Box and Muller."""
-    radius = np.sqrt(-2 * np.log(((bits >> HALF_BITS) + 0.5) / 2.0**32))
-    return radius * np.cos((bits & LOW_HALF) * (2 * np.pi / 2.0**32))
-
-
-@inlined
-def _count_missing(cells: Array, blank: np.uint64) -> int:
-    count = 0
-    for row in range(len(cells)):
-        cell = np.uint64(cells[row])
-        count += cell == MISSING if blank == MISSING else np.isnan(cell.view(np.float64))
-    return count
+def _distinct(values: Array, fields: Set[int]) -> tuple[Array, Array]:
+    """The distinct combinations of these fields, and which of them each row has."""
+    chosen = sorted(fields)
+    combinations, picks = np.unique(values[chosen], axis=1, return_inverse=True)
+    distinct = np.zeros((len(values), combinations.shape[1]), np.uint64)
+    distinct[chosen] = combinations
+    return distinct, picks.ravel()

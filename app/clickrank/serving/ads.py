@@ -8,8 +8,7 @@ import numpy as np
 
 from clickrank.compiled import Array
 from clickrank.features.encoder import Cells
-from clickrank.model.model import Model
-from clickrank.model.ranking import RowScorer
+from clickrank.model.ranking import RowScorer, TableScorer
 from clickrank.serving.lineup import NO_BID, Lineup
 
 
@@ -25,10 +24,10 @@ class AdTable:
     features: Sequence[Mapping[str, Any]]
     """Each ad's row for the journal. Empty where nothing is recorded."""
 
-    def lineup(self, model: Model) -> Lineup:
+    def lineup(self, scorer: RowScorer) -> Lineup:
         """Every ad, with the terms that read only the table already scored."""
         rows = np.arange(len(self.ids))
         lineup = Lineup(self.ids, self.cells, self.fields, self.bids, table_rows=rows)
         if self.bids is not None:
             lineup = lineup.without(np.isnan(self.bids), NO_BID)
-        return lineup._replace(ahead=RowScorer(model).ahead(self.fields, lineup.cells))
+        return lineup._replace(ahead=TableScorer(scorer, self.fields, lineup.cells))

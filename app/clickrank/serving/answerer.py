@@ -28,23 +28,26 @@ class Answerer:
         self.rank = Ranker(model, self._rows, ads).rank
 
     def predict(self, request: PredictRequest, now: float) -> Answer:
-        _, probabilities, *remarks = self._score([request["features"]], now, _in_features)
-        return self._rows.answer({"probability": probabilities.item()}, probabilities, *remarks)
+        _, probabilities, tally, ignored = self._score([request["features"]], now, _in_features)
+        reply = {"probability": probabilities.item()}
+        return self._rows.answer(reply, probabilities, tally, ignored)
 
     def predict_batch(self, request: BatchRequest, now: float) -> Answer:
-        _, probabilities, *remarks = self._score(request["instances"], now, _in_instances)
-        return self._rows.answer({"probabilities": probabilities.tolist()}, probabilities, *remarks)
+        _, probabilities, tally, ignored = self._score(request["instances"], now, _in_instances)
+        reply = {"probabilities": probabilities.tolist()}
+        return self._rows.answer(reply, probabilities, tally, ignored)
 
     def explain(self, request: PredictRequest, now: float) -> Answer:
-        cells, probabilities, *remarks = self._score([request["features"]], now, _in_features)
-        terms = shares(self.model, cells, request["features"])
+        record = request["features"]
+        cells, probabilities, tally, ignored = self._score([record], now, _in_features)
+        terms = shares(self.model, cells, record)
         reply = {
             "probability": probabilities.item(),
             "log_odds": math.fsum([self.model.intercept, *(term.contribution for term in terms)]),
             "intercept": self.model.intercept,
             "terms": [term._asdict() for term in terms],
         }
-        return self._rows.answer(reply, probabilities, *remarks)
+        return self._rows.answer(reply, probabilities, tally, ignored)
 
     def summary(self) -> ModelSummary:
         """Holds no value from the training data."""

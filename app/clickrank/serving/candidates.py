@@ -82,16 +82,16 @@ class CandidateReader:
 
     def _scorable(self, lineup: Lineup, layouts: list[Layout]) -> Lineup:
         """Skips the strangers to the table that bring no features, and settles the bids."""
-        rows, bids, table_bids = lineup.table_rows, lineup.bids, self._ads and self._ads.bids
-        if rows is None:
+        rows, bids = lineup.table_rows, lineup.bids
+        if rows is None or self._ads is None:
             _check_bids(bids)
             return lineup
         strangers = rows == ABSENT
         unknown = strangers & [not layout.fields for layout in layouts] if layouts else strangers
-        if table_bids is None:
+        if self._ads.bids is None:
             _check_bids(None if bids is None else np.where(unknown, 0, bids))
             return lineup.without(unknown, NOT_IN_TABLE)
-        offered = np.where(strangers, np.nan, table_bids[rows])
+        offered = np.where(strangers, np.nan, self._ads.bids[rows])
         bids = offered if bids is None else np.where(np.isnan(bids), offered, bids)
         lineup = lineup._replace(bids=bids).without(unknown, NOT_IN_TABLE)
         return lineup.without(np.isnan(bids[~unknown]), NO_BID)

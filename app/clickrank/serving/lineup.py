@@ -7,7 +7,7 @@ import numpy as np
 
 from clickrank.compiled import Array
 from clickrank.features.encoder import Cells
-from clickrank.model.ranking import Ahead
+from clickrank.model.ranking import TableScorer
 from clickrank.serving.ids import AdId
 from clickrank.serving.replies import SkippedAd
 
@@ -26,13 +26,14 @@ class Lineup(NamedTuple):
     """The features that each candidate was sent with."""
     table_rows: Array | None = None
     skipped: Sequence[SkippedAd] = ()
-    ahead: Ahead | None = None
+    ahead: TableScorer | None = None
+    """Only where the lineup is the whole table."""
 
     def without(self, places: Array, reason: str) -> "Lineup":
         """Skips the candidates where `places` is true."""
         if not np.count_nonzero(places):
             return self
-        kept, gone = np.flatnonzero(~places), np.flatnonzero(places)
+        kept, gone = np.flatnonzero(~places).tolist(), np.flatnonzero(places).tolist()
         return self._replace(
             ids=[self.ids[at] for at in kept],
             cells=Cells(self.cells.values.take(kept, axis=1), self.cells.items),

@@ -40,7 +40,7 @@ class Predictor:
         return f"Predictor(version={self.version!r})"
 
     @overload
-    def predict(self, features: Features) -> float: ...  # type: ignore[overload-overlap]
+    def predict(self, features: Features) -> float: ...
     @overload
     def predict(self, features: Iterable[Features]) -> list[float]: ...
     def predict(self, features: Features | Iterable[Features]) -> float | list[float]:

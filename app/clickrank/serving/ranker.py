@@ -35,7 +35,7 @@ class Ranker:
     def __init__(self, model: Model, rows: Rows, ads: AdTable | None) -> None:
         self._model, self._rows, self._ads = model, rows, ads
         self._candidates = CandidateReader(model.recipe, rows, ads)
-        self._every_ad = ads and ads.lineup(model)
+        self._every_ad = ads.lineup(rows.scorer) if ads else None
         self._position = field_number(model.recipe, model.recipe.position)
 
     def rank(self, request: RankRequest, now: float, record: Recorder | None = None) -> Answer:
@@ -85,9 +85,8 @@ class Ranker:
     def _probabilities(self, context: Cells, lineup: Lineup, draw: int = 0) -> tuple[Array, Array]:
         scorer = self._rows.scorer
         if lineup.ahead and not draw:
-            plan, sums, tally = lineup.ahead
-            tally = tally.copy()
-            return sigmoid(sums + scorer.log_odds(plan, context.values, lineup.cells, tally)), tally
+            log_odds, tally = lineup.ahead.log_odds(context)
+            return sigmoid(log_odds), tally
         plan, tally = scorer.plan(lineup.fields), scorer.tally()
         return sigmoid(scorer.log_odds(plan, context.values, lineup.cells, tally, draw)), tally
 

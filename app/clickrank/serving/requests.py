@@ -8,7 +8,16 @@ from dataclasses import dataclass
 from typing import Annotated, Any, Generic, Literal, NotRequired, TypeVar
 
 import pydantic
-from pydantic import AfterValidator, ConfigDict, Field, StrictBool, StrictInt, Tag, WithJsonSchema
+from pydantic import (
+    AfterValidator,
+    ConfigDict,
+    Field,
+    GetPydanticSchema,
+    StrictBool,
+    StrictInt,
+    Tag,
+    WithJsonSchema,
+)
 from pydantic_core import ErrorDetails
 from typing_extensions import TypedDict
 
@@ -62,7 +71,7 @@ Value = Annotated[
     ),
 ]
 Features = Annotated[
-    dict[str, Value],
+    dict[str, Annotated[str, GetPydanticSchema(lambda _, schema_of: schema_of(Value))]],
     Field(max_length=MAX_FIELDS, fail_fast=True, examples=[{"site": "news", "price": 3.5}]),
 ]
 Finite = Annotated[float, Field(strict=True, allow_inf_nan=False)]
@@ -96,7 +105,8 @@ class Candidate(TypedDict):
 Candidates = Annotated[
     list[
         Annotated[
-            Annotated[Id, Tag(BARE_ID)] | Annotated[Candidate, Tag(OBJECT)],
+            # Objects come first: a branch that fails on an object pays for a copy of it.
+            Annotated[Candidate, Tag(OBJECT)] | Annotated[Id, Tag(BARE_ID)],
             Field(union_mode="left_to_right"),
         ]
     ],
@@ -139,9 +149,13 @@ class Parser(Generic[Body]):
         try:
             return self._validate(content)
         except pydantic.ValidationError as errors:
-            # Of a union's branches, the one that got furthest is the one that was meant.
-            error = max(errors.errors(include_input=False), key=lambda error: len(error["loc"]))
+            error = max(errors.errors(include_input=False), key=_depth)
             raise RequestError(error["msg"], _place(error)) from None
+
+
+def _depth(error: ErrorDetails) -> tuple[int, bool]:
+    """Of a union's branches, the one that got furthest is the one that was meant."""
+    return len(error["loc"]), BARE_ID in error["loc"]
 
 
 def _place(error: ErrorDetails) -> tuple[str | int, ...]:

@@ -12,7 +12,8 @@ from clickrank.features.layouts import Layout
 from clickrank.features.recipe import Recipe
 from clickrank.features.records import Place, Record, RecordReader
 from clickrank.model.model import Model
-from clickrank.model.ranking import MISSED, RowScorer
+from clickrank.model.ranking import RowScorer
+from clickrank.model.steps import MISSED
 from clickrank.serving.names import NameCheck
 
 NO_FIELDS: frozenset[int] = frozenset()
