@@ -1,4 +1,9 @@
-"""From rows to weights: one objective, and the solvers that minimize it."""
+"""From rows to weights: one objective, and the solvers that minimize it.
+
+`chunks` holds the rows, `likelihood` sums their loss, and `objective` adds the penalties. Each
+solver is a file with a `minimize`, which `choice` picks and runs and `diagnosis` judges.
+`ftrl.Ftrl` stands apart: it learns from a stream in one pass.
+"""
 
 from clickrank.solvers.choice import solve
 from clickrank.solvers.progress import Fit, Iteration

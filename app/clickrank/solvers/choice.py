@@ -105,11 +105,11 @@ def _begin(
 
 def _within_reach(objective: Objective, parameters: Array) -> Point:
     """Weights of 1 on incomes give log-odds in the thousands, where the loss has no curvature."""
-    while (
-        not (point := objective.at(parameters)).value < 100 * objective.trials and parameters.any()
-    ):
+    while True:
+        point = objective.at(parameters)
+        if point.value < 100 * objective.trials or not parameters.any():
+            return point
         parameters = parameters / 10
-    return point
 
 
 def _tolerance(objective: Objective, solver: str) -> float:
@@ -123,5 +123,6 @@ def _tolerance(objective: Objective, solver: str) -> float:
 
 
 def _rarity(objective: Objective) -> float:
+    """Rare clicks make a small loss, in which a given shortfall counts for more."""
     rate = objective.likelihood.totals.clicks / objective.trials
     return min(1, math.sqrt(10 * min(rate, 1 - rate)))

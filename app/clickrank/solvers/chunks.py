@@ -7,7 +7,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from clickrank.compiled import Array, kernel
+from clickrank.compiled import Array, inlined, kernel, prefetch
+
+PREFETCH_ENTRIES = 160
+"""How far ahead a weight is asked for: most of a pass would be spent waiting for memory."""
 
 
 @dataclass(frozen=True)
@@ -71,11 +74,23 @@ def add_outer_products(total: Array, chunk: Chunk, factors: Array) -> None:
         _scatter_pairs(chunk.starts, chunk.columns, scaled, total)
 
 
+@inlined
+def entries_of(starts: Array, columns: Array, row: int) -> tuple[np.uint64, np.uint64, np.uint64]:
+    """A row's first entry, its end, and how far ahead of its entries one may prefetch.
+
+    They are unsigned, which spares numba a check for negative indices.
+    """
+    first, end = np.uint64(starts[row]), np.uint64(starts[row + 1])
+    return first, end, min(np.uint64(PREFETCH_ENTRIES), np.uint64(len(columns)) - end)
+
+
 @kernel
 def _gather(starts: Array, columns: Array, weights: Array, sums: Array) -> None:
     for row in range(len(sums)):
+        first, end, ahead = entries_of(starts, columns, row)
         total = 0.0
-        for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+        for entry in range(first, end):
+            prefetch(weights, columns[entry + ahead])
             total += weights[columns[entry]]
         sums[row] += total
 
@@ -83,8 +98,10 @@ def _gather(starts: Array, columns: Array, weights: Array, sums: Array) -> None:
 @kernel
 def _scatter(starts: Array, columns: Array, factors: Array, total: Array) -> None:
     for row in range(len(factors)):
+        first, end, ahead = entries_of(starts, columns, row)
         factor = factors[row]
-        for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+        for entry in range(first, end):
+            prefetch(total, columns[entry + ahead])
             total[columns[entry]] += factor
 
 

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from clickrank.compiled import Array, inlined, prefetch, reordering_kernel
-from clickrank.solvers.chunks import Chunk
+from clickrank.solvers.chunks import Chunk, entries_of
 from clickrank.solvers.likelihood import row_terms
 
 Z, N, L2, L1 = range(4)
@@ -26,8 +26,6 @@ LEARNING_RATE = 0.5
 BETA = np.float32(0.1)
 SURE = np.float32(100)
 """Beyond this √n, steps shrink only as 1 / √n: they follow drift, and float32 can hold them."""
-AHEAD = np.uint64(96)
-"""Entries between the prefetch of a weight's state and its use."""
 ONE = np.uint64(1)
 """Unsigned indices spare numba a check for negative ones."""
 
@@ -101,11 +99,11 @@ def _learn(
     """A row's states are copied side by side, so that the arithmetic on them vectorizes."""
     starts, columns, clicks, trials, log_odds = rows
     copies, new_z, new_n = scratch
-    last = np.uint64(len(columns) - 1)
     for row in range(len(clicks)):
-        first, count = np.uint64(starts[row]), np.uint64(starts[row + 1] - starts[row])
+        first, end, ahead = entries_of(starts, columns, row)
+        count = end - first
         for k in range(count):
-            prefetch(states, columns[min(first + k + AHEAD, last)])
+            prefetch(states, columns[first + k + ahead])
             copies[k] = states[columns[first + k]]
         copies[count] = states[0]
 
