@@ -1,0 +1,180 @@
+"""The rules of a store, wherever it is kept.
+
+Every change to the pointer is a compare-and-swap, so any number of processes may publish,
+promote, roll back and prune at once.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from clickrank.errors import DamagedVersionError, NoModelError, StoreError
+from clickrank.model.manifest import Manifest, damaged, parse_manifest
+from clickrank.store.pointer import Pointer, is_version_name, parse_pointer
+from clickrank.store.storage import Storage, Writer
+
+if TYPE_CHECKING:
+    from clickrank.model.model import Model
+
+MAX_ATTEMPTS = 100
+
+
+@dataclass(frozen=True)
+class Listed:
+    """A version as its manifest tells it. One whose manifest cannot be read has a fault instead."""
+
+    version: str
+    live: bool
+    manifest: Manifest | None
+    fault: str | None = None
+
+
+class Store:
+    def __init__(self, location: str, storage: Storage) -> None:
+        self.location = location
+        self._storage = storage
+
+    def live(self) -> str | None:
+        """The live version. None if there is none, or no store yet."""
+        return self._pointer().live
+
+    def remembered_live(self) -> str | None:
+        """What was live when this machine last reached a remote store: for starting without it."""
+        content = self._storage.remembered_pointer()
+        return parse_pointer(content, self.location).live if content else None
+
+    def versions(self) -> list[Listed]:
+        """Every version, oldest first. Only the manifests are read."""
+        pointer = self._pointer()
+        return sorted((self._listed(name, pointer) for name in self._names(pointer)), key=_age)
+
+    def folder(self, version: str | None = None) -> Path:
+        """A local folder with the files of this version, or of the live one."""
+        version = self._required_live() if version is None else version
+        folder = self._storage.folder(version) if is_version_name(version) else None
+        if folder is None:
+            raise self._no_such(version)
+        return folder
+
+    def load(self, version: str | None = None) -> "Model":
+        """This version or the live one, once its checksums and probe rows prove it whole."""
+        folder = self.folder(version)
+        from clickrank.model.files import load_model  # Heavy, and not needed to list or prune.
+
+        model = load_model(folder)
+        if model.version != folder.name:
+            raise damaged(folder.name, f"it holds the files of {model.version}")
+        return model
+
+    def check_exists(self) -> None:
+        """A mistyped location must not pass for an empty store."""
+        if not self._storage.exists():
+            raise self._no_model()
+
+    def check_writable(self) -> None:
+        """Fail now, before any training, if publishing is bound to fail."""
+        self._storage.check_writable()
+        self._pointer()
+
+    def publish(self, version: str, write: Writer) -> None:
+        """Add a version, whole or not at all, without making it live."""
+        if not is_version_name(version):
+            raise StoreError(f"{version!r} cannot name a version: use letters, digits and dashes.")
+        if self._storage.has(version):
+            raise StoreError(f"{self.location} has version {version} already: use another name.")
+        self._storage.add(version, write)
+
+    def promote(self, version: str, only_if_first: bool = False) -> bool:
+        """Make a version live, if it loads. Says whether it is live now."""
+        if only_if_first and (live := self.live()):
+            return live == version
+        self.load(version)
+
+        def change(pointer: Pointer) -> Pointer:
+            if only_if_first and pointer.live:
+                return pointer
+            if version in pointer.pruning or not self._storage.has(version):
+                raise self._no_such(version)
+            return pointer.promoted(version)
+
+        return self._update(change).history[-1] == version
+
+    def rollback(self) -> str:
+        """Undo the last promotion that still stands. Returns the version that is live now."""
+        self._required_live()
+
+        def change(pointer: Pointer) -> Pointer:
+            if pointer.previous is None:
+                raise StoreError(
+                    f"no version that is still in {self.location} was live before {pointer.live}: "
+                    "choose one with `clickrank promote VERSION`."
+                )
+            self.load(pointer.previous)
+            return pointer.rolled_back()
+
+        return self._update(change).history[-1]
+
+    def prune(self, keep: int) -> list[str]:
+        """Delete all but the newest `keep`, the live one and the one before. Says which went."""
+        names = [listed.version for listed in self.versions()]
+        old = names[: max(len(names) - keep, 0)]
+        condemned = self._update(lambda pointer: pointer.condemning(old)).pruning
+        for version in condemned:
+            self._storage.remove(version)
+        self._update(lambda pointer: pointer.forgetting(condemned))
+        self._storage.sweep()
+        return list(condemned)
+
+    def _pointer(self) -> Pointer:
+        return self._tagged_pointer()[0]
+
+    def _tagged_pointer(self) -> tuple[Pointer, object]:
+        found = self._storage.read_pointer()
+        return (parse_pointer(found[0], self.location), found[1]) if found else (Pointer(), None)
+
+    def _update(self, change: Callable[[Pointer], Pointer]) -> Pointer:
+        for _ in range(MAX_ATTEMPTS):
+            pointer, tag = self._tagged_pointer()
+            changed = change(pointer)
+            if changed == pointer or self._storage.swap_pointer(changed.next_revision(), tag):
+                return changed
+        raise StoreError(f"others keep changing the live version of {self.location}: try again.")
+
+    def _names(self, pointer: Pointer) -> set[str]:
+        return set(filter(is_version_name, self._storage.names())).difference(pointer.pruning)
+
+    def _listed(self, version: str, pointer: Pointer) -> Listed:
+        try:
+            manifest = parse_manifest(self._storage.read_manifest(version), version)
+        except DamagedVersionError as error:
+            return Listed(version, version == pointer.live, None, str(error))
+        return Listed(version, version == pointer.live, manifest)
+
+    def _required_live(self) -> str:
+        pointer = self._pointer()
+        if pointer.live:
+            return pointer.live
+        if names := self._names(pointer):
+            raise NoModelError(
+                f"no version in {self.location} is live: "
+                f"run `clickrank promote {max(names)} --store {self.location}`."
+            )
+        raise self._no_model()
+
+    def _no_model(self) -> NoModelError:
+        return NoModelError(
+            f"there is no model in {self.location}: "
+            "run `clickrank train FILE`, or name another --store."
+        )
+
+    def _no_such(self, version: str) -> StoreError:
+        return StoreError(
+            f"{self.location} has no version {version!r}: `clickrank versions` lists those it has."
+        )
+
+
+def _age(listed: Listed) -> tuple[str, str, str]:
+    """A name tells the second, even of a damaged version. The manifest settles ties."""
+    created = listed.manifest["created"] if listed.manifest else ""
+    return listed.version.rpartition("-")[0], created, listed.version
