@@ -123,6 +123,12 @@ def test_a_bad_row_is_placed_or_skipped(tmp_path, line, message):
     assert batch.skipped == {"bad rows": 1}
 
 
+def test_an_earlier_table_is_not_taken_for_titles(tmp_path):
+    content = "ad,price,click\n" + "a,1.5,1\n" * 3 + CLEAN
+    with pytest.raises(LogError, match="line 5: the row has 6 fields, not 3"):
+        read(saved(tmp_path, content))
+
+
 def test_a_file_cut_within_quotes_is_refused(tmp_path):
     with pytest.raises(LogError, match="line 3: a quote opens"):
         read(saved(tmp_path, 'click,city\n1,"Rome"\n0,"Par'))
@@ -159,6 +165,8 @@ def test_without_a_header_the_binary_end_is_the_label(tmp_path, content, label):
         ("0,1,click\n" + "0.5,0.25,1\n" * 10, ("0", "1", "click")),
         ("tags,click\n" + "a|b|c|d,1\n" * 10, ("tags", "click")),
         ("Price, EUR;click\n" + "1,5;1\n" * 10, ("Price, EUR", "click")),
+        ("Account,Acme\nCurrency,USD\n\nad,click\nx,1\n", ("ad", "click")),
+        ("Key,value\n" * 5 + "a,b,click\nx,y,1\nx,z,0\ny,y,0\n", ("a", "b", "click")),
         ("a,,click\n1,2,1\n", ("a", "c2", "click")),
     ],
 )

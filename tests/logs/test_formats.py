@@ -164,6 +164,19 @@ def test_a_bad_json_line_is_placed_or_skipped(tmp_path, line):
 
 
 @pytest.mark.parametrize(
+    ("line", "count", "message"),
+    [
+        ('{{"user": {{"k{}": 1}}}}', 10_001, "10,001 columns"),
+        ('{{"k{}": 1}}', 5000, "5,000 different keys"),
+        ('{{"a": ' + "[" * 17 + "]" * 17 + "}}", 1, "nests deeper"),
+    ],
+)
+def test_json_that_would_swell_is_refused(tmp_path, line, count, message):
+    with pytest.raises(LogError, match=message):
+        read(saved(tmp_path, "\n".join(map(line.format, range(count)))))
+
+
+@pytest.mark.parametrize(
     "make",
     [list, pd.DataFrame, pa.Table.from_pylist, lambda rows: pd.DataFrame(rows).to_dict("list")],
 )

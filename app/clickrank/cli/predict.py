@@ -57,6 +57,7 @@ def predict(
 
 
 def _write(log: "Log", model: "Model", output: Path) -> tuple[int, Counter[str]]:
+    from clickrank.cli.training_output import ShownProgress
     from clickrank.logs import table_writer
     from clickrank.model.batches import wanted
 
@@ -64,10 +65,11 @@ def _write(log: "Log", model: "Model", output: Path) -> tuple[int, Counter[str]]
     if kept_as != PROBABILITY:
         say(f"The log's own {PROBABILITY} column is written as {kept_as}.")
     rows, skipped = 0, Counter[str]()
-    with table_writer(output, log.paths) as writer:
+    with ShownProgress() as progress, table_writer(output, log.paths) as writer:
         for table, left_out in log.read(asked, partial(_scored, model, kept_as)):
             writer.write(table)
             rows, skipped = rows + table.num_rows, skipped + left_out
+            progress.read(rows, min(rows / max(log.estimated_rows, 1), 0.99))
     return rows, skipped
 
 

@@ -31,7 +31,7 @@ SMALL_BYTES = 8 << 20
 """Up to this size, reading everything is better than judging by a part."""
 STANDARD_INPUT = "-"
 CODECS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"BZh91AY": "bz2"}
-ARCHIVE_ERRORS: tuple[type[Exception], ...] = (OSError, EOFError, isal_zlib.error, pa.ArrowInvalid)
+ARCHIVE_ERRORS: tuple[Any, ...] = (OSError, EOFError, isal_zlib.error, pa.ArrowInvalid)
 PARQUET_MAGIC = b"PAR1"
 LOG_NAME = re.compile(
     r"(?!readme|license)([^.]+|.+\.(csv|tsv|txt|jsonl?|ndjson|parquet|pq|log))(\.(gz|zstd?|bz2))?",

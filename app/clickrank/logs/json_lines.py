@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
@@ -16,7 +17,7 @@ from clickrank.logs.blocks import Block, Text, joined
 from clickrank.logs.cells import is_list, matches
 from clickrank.logs.files import SMALL_BYTES
 from clickrank.logs.frames import column_of
-from clickrank.logs.limits import check_width
+from clickrank.logs.limits import MAX_DEPTH, check_cells, check_width
 from clickrank.logs.lines import LineSource, Records
 from clickrank.logs.schemas import common_schema
 from clickrank.logs.source import Request, Windows
@@ -32,6 +33,8 @@ class JsonLines(LineSource):
         self.schema = pa.schema([])
         self._is_surveyed = False
         self.schema = self.head().table.schema
+        if not self.schema.names:
+            self._rows(text.head(), Request(skip_bad_rows=False))  # Says why no line is a row.
         if text.head().high < 1:
             self._survey(Windows.spread(16, 1 if self.size < SMALL_BYTES else 1e-3))
 
@@ -47,13 +50,14 @@ class JsonLines(LineSource):
         schema = self.schema
         for another in schemas:
             schema = common_schema([schema, another])
-            check_width(self.name, len(schema))
+            check_width(self.name, _width(schema))
         self.schema, self._is_surveyed = schema, windows == Windows()
 
     def _skip_filler(self, records: Records, block: Block) -> None:
         records.skip(matches(records.lines, r"\s*"), "blank rows")
 
     def _parse(self, records: Records, request: Request) -> pa.Table:
+        check_cells(self.name, len(records.lines), _width(self.schema))
         table = self._parse_quickly(records.lines)
         if table is None:
             table = self._parse_quickly(self._with_ids_quoted(records.lines))
@@ -103,7 +107,7 @@ class JsonLines(LineSource):
     def _columns(self, rows: list[dict[str, Any]]) -> dict[str, list[Any]]:
         """Values by key, where keys that differ only in case or padding are one."""
         keys = dict.fromkeys(key for row in rows for key in row)
-        check_width(self.name, len(keys))
+        check_cells(self.name, len(rows), _count_keys(rows))
         spellings = {canonical(name): name for name in self.schema.names}
         columns: dict[str, list[Any]] = {}
         for key in keys:
@@ -123,7 +127,33 @@ def _object(line: str) -> dict[str, Any] | str:
         return f"the line is not one JSON object ({error.msg} at character {error.pos + 1})"
     except (ValueError, RecursionError):
         return "the line holds half a character, an endless number or too deep a nesting"
+    if line.count("{") + line.count("[") > MAX_DEPTH and _is_deeper(value, MAX_DEPTH):
+        return f"the line nests deeper than the limit of {MAX_DEPTH}"
     return value if isinstance(value, dict) else "the line is JSON, but not an object"
+
+
+def _is_deeper(value: Any, depth: int) -> bool:
+    if not isinstance(value, dict | list):
+        return False
+    members = value.values() if isinstance(value, dict) else value
+    return depth == 0 or any(_is_deeper(member, depth - 1) for member in members)
+
+
+def _count_keys(values: list[Any]) -> int:
+    """The different keys of these values, at every depth."""
+    members: dict[str, list[Any]] = defaultdict(list)
+    for value in values:
+        if isinstance(value, dict):
+            for key, member in value.items():
+                members[key].append(member)
+        elif isinstance(value, list):
+            members[""] += value
+    return sum(_count_keys(inner) or 1 for inner in members.values())
+
+
+def _width(fields: Iterable[pa.Field]) -> int:
+    """What `_count_keys` counts, from a schema."""
+    return sum(_width(map(each.type.field, range(each.type.num_fields))) or 1 for each in fields)
 
 
 def _may_be_rounded(column: pa.ChunkedArray) -> bool:

@@ -112,16 +112,19 @@ def _read(text: Text, header: bool | None) -> _Reading:
     head = text.head()
     records = text.records(head)[:JUDGED_ROWS].to_pylist()
     rows = [_split(record, text.delimiter) for record in records]
-    widths = Counter(len(row) for row in rows if any(row))
-    width = max(widths, key=lambda width: (widths[width] * min(width - 0.9, 1), width), default=1)
-    first = next((number for number, row in enumerate(rows) if len(row) == width), 0)
-    below = [len(row) == width for row in rows[first:] if any(row)]
-    regularity = sum(below) / max(len(below), 1)
-    if 2 * widths[width] < widths[1] - MAX_TITLE_ROWS or regularity < 0.3:
-        width = 1
+    widths = [len(row) for row in rows if any(row)] or [1]
+    width = _usual_width(widths[max(len(widths) // 2 - 1, 0) :])
+    below = widths[widths.index(width) :]
     found = None if header is False else _find_header(rows, width, certain=bool(header))
     bounds = head.bounds[: JUDGED_ROWS + 1].tolist()
+    regularity = below.count(width) / len(below)
     return _Reading(text.delimiter, records, bounds, rows, width, regularity, found)
+
+
+def _usual_width(widths: list[int]) -> int:
+    """Lines without a delimiter are more often notes than rows, and count for less."""
+    counts = Counter(widths)
+    return max(counts, key=lambda width: (counts[width] / (3 if width == 1 else 1), width))
 
 
 def _split(record: str, delimiter: str) -> Row:
@@ -134,22 +137,37 @@ def _split(record: str, delimiter: str) -> Row:
 
 def _find_header(rows: list[Row], width: int, certain: bool) -> int | None:
     """The fullest row of names that comes before any row of data."""
-    full = [row for row in rows if len(row) == width and any(row)]
-    enough = _used_width(full) / 2
+    enough = _used_width([row for row in rows if len(row) == width]) / 2
     candidates: list[int] = []
     for number, row in enumerate(rows[:MAX_TITLE_ROWS]):
+        if len(row) != width and _heads_a_table(row, rows[number + 1 : number + 3]):
+            return number
         if len(row) != width or _filled(row) <= enough:
             continue
-        if not _is_header(row, [later for later in rows[number + 1 :] if len(later) == width]):
-            if candidates or not certain:
-                break
-            return number
-        candidates.append(number)
-    if candidates:
-        return max(candidates, key=lambda number: _filled(rows[number]))
-    # A header of another width than its rows is a fault to report, and an index leaves a gap.
-    names = (n for n, row in enumerate(rows[:1]) if any(row) and not any(map(_is_value, row)))
-    return next((number for number in names if len(rows[number]) >= width / 2), None)
+        if _is_header(row, [later for later in rows[number + 1 :] if len(later) == width]):
+            candidates.append(number)
+        elif candidates:
+            return max(candidates, key=lambda at: (_filled(rows[at]), _follows_blank(rows, at)))
+        else:
+            return number if certain else _first_row_as_names(rows, width)
+    fullest = max(candidates, key=lambda at: _filled(rows[at]), default=None)
+    return _first_row_as_names(rows, width) if fullest is None else fullest
+
+
+def _heads_a_table(row: Row, below: list[Row]) -> bool:
+    """Whether these are names above data, which must not pass for titles of a later table."""
+    has_data = [len(each) == len(row) and any(map(_is_value, each)) for each in below]
+    return len(row) > 2 and all(map(_is_word, row)) and has_data == [True, True]
+
+
+def _first_row_as_names(rows: list[Row], width: int) -> int | None:
+    """A header of another width than its rows is still the header, and they are at fault."""
+    first = rows[0] if rows else []
+    return 0 if any(first) and len(first) >= width / 2 and not any(map(_is_value, first)) else None
+
+
+def _follows_blank(rows: list[Row], number: int) -> bool:
+    return number > 0 and not any(rows[number - 1])
 
 
 def _is_header(row: Row, later: list[Row]) -> bool:

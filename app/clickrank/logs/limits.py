@@ -4,6 +4,9 @@ from clickrank.errors import LogError
 
 MAX_LINE_BYTES = 1 << 20
 MAX_COLUMNS = 10_000
+MAX_DEPTH = 16
+MAX_BLOCK_CELLS = 20_000_000
+"""Of JSON, whose absent keys cost memory although they take no room in the file."""
 
 
 def line_too_long(where: str) -> LogError:
@@ -18,4 +21,13 @@ def check_width(name: str, columns: int) -> None:
         raise LogError(
             f"{name}: has {columns:,} columns, and the limit is {MAX_COLUMNS:,}: "
             "keep a category in one column, not one column a value."
+        )
+
+
+def check_cells(name: str, rows: int, keys: int) -> None:
+    check_width(name, keys)
+    if rows * keys > MAX_BLOCK_CELLS:
+        raise LogError(
+            f"{name}: has {keys:,} different keys, nearly all absent from any one line: "
+            "keep such values in one list, not one key a value."
         )
