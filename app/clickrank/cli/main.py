@@ -4,7 +4,18 @@ import sys
 
 import typer
 
-from clickrank.cli import demo, evaluate, predict, process, report, serve, simulate, train, weights
+from clickrank.cli import (
+    demo,
+    evaluate,
+    predict,
+    process,
+    report,
+    serve,
+    simulate,
+    train,
+    versions,
+    weights,
+)
 from clickrank.cli.common import say
 from clickrank.errors import ClickrankError
 
@@ -31,6 +42,10 @@ app.command()(predict.predict)
 app.command()(evaluate.evaluate)
 app.command()(weights.weights)
 app.command()(report.report)
+app.command()(versions.versions)
+app.command()(versions.promote)
+app.command()(versions.rollback)
+app.command()(versions.prune)
 app.command()(simulate.simulate)
 
 

@@ -98,7 +98,9 @@ def _cells(summary: dict[str, Any]) -> list[str]:
 
 
 def _remark(summary: dict[str, Any]) -> str:
-    return f"resumed from {summary['parent']}" if summary.get("parent") else summary.get("fault", "")
+    return (
+        f"resumed from {summary['parent']}" if summary.get("parent") else summary.get("fault", "")
+    )
 
 
 def _print_change(before: str | None, live: str, as_json: bool) -> None:
