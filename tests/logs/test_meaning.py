@@ -57,6 +57,13 @@ def test_text_among_numbers_is_skipped_only_if_the_column_surely_holds_numbers(t
     assert caught.value.column == "x"
 
 
+@pytest.mark.parametrize("cell", ["007", "9007199254740993", "12345678901234567890"])
+def test_an_id_among_guessed_numbers_is_not_rounded(tmp_path, cell):
+    wanted = Wanted(NUMBERS.kinds, tentative=frozenset("x"))
+    with pytest.raises(NotANumberError, match=f"line 4, column 'x': '{cell}'"):
+        read(column(tmp_path, ["0", "7", cell]), wanted=wanted)
+
+
 PATTERNS = [
     *("%Y-%m-%dT%H:%M:%SZ", "%Y-%m-%d %H:%M", "%Y-%m-%d %H:%M:%S UTC", "%Y%m%dT%H%M%S"),
     *("%d.%m.%Y %H:%M", "%d/%m/%Y %H:%M:%S", "%d/%m/%y %H:%M", "%m/%d/%Y %I:%M %p"),

@@ -14,12 +14,15 @@ from clickrank.errors import LogError, NotANumberError
 from clickrank.logs.batch import Batch, Floats, Mask
 from clickrank.logs.cells import as_bag, as_category, as_text
 from clickrank.logs.habits import Habits
-from clickrank.logs.numbers import Parsed, parse_numbers
+from clickrank.logs.numbers import Parsed, are_ids, parse_numbers
 from clickrank.logs.options import Outcome, ReadOptions, Wanted
 from clickrank.logs.outcomes import label_values
 from clickrank.logs.schemas import conformed
 from clickrank.logs.source import BAD_ROWS, SKIP_CURE, Request, Rows, Source, Windows
 from clickrank.logs.times import parse_times
+
+WATCHED_BYTES = 128 << 20
+"""Up to this size, guessed numbers are parsed as text first, which shows any leading zero."""
 
 
 class Converter:
@@ -47,12 +50,17 @@ class Converter:
         others = {self.spelled[name] for name, kind in self.kinds.items() if kind != Kind.NUMBER}
         types = {name: habits.quick_type(name) for name in {*self.spelled.values()} - others}
         self.quick_types = {name: kind for name, kind in types.items() if kind is not None}
+        guessed = wanted.tentative & self.kinds.keys() if source.size <= WATCHED_BYTES else ()
+        self._watched = {self.spelled[name] for name in guessed}
 
     def request(self, windows: Windows) -> Request:
         if self.wanted.keep_raw:
             return Request(windows, skip_bad_rows=self.skip_bad_rows)
         columns = list(dict.fromkeys(self.spelled.values()))
-        return Request(windows, columns, self.quick_types, self.skip_bad_rows)
+        numbers = {
+            name: kind for name, kind in self.quick_types.items() if name not in self._watched
+        }
+        return Request(windows, columns, numbers, self.skip_bad_rows)
 
     def batch(self, rows: Rows) -> Batch:
         return _Conversion(self, rows).batch()
@@ -84,15 +92,22 @@ class _Conversion:
             return as_category(self._cells(name))
         if kind is Kind.BAG:
             return as_bag(self._cells(name))
-        if kind is Kind.NUMBER:
-            parsed = self._numbers(name)
-            self._reject(parsed.bad, name, "is not a number", partial(NotANumberError, column=name))
-        else:
-            style, zone = self._converter.styles[name], self._converter.wanted.time_zone
-            parsed = parse_times(self._cells(name), style, zone)
-            self._reject(parsed.bad, name, "is not a time like 2026-03-09 14:30")
+        parsed = self._checked_numbers(name) if kind is Kind.NUMBER else self._checked_times(name)
         self._skipped[f"cells of {name} read as missing"] += parsed.placeholders
         return parsed.values
+
+    def _checked_numbers(self, name: str) -> Parsed:
+        parsed, error = self._numbers(name), partial(NotANumberError, column=name)
+        self._reject(parsed.bad, name, "is not a number", error)
+        if name in self._converter.wanted.tentative:
+            self._reject(are_ids(self._cells(name), parsed.values), name, "is an id", error)
+        return parsed
+
+    def _checked_times(self, name: str) -> Parsed:
+        style, zone = self._converter.styles[name], self._converter.wanted.time_zone
+        parsed = parse_times(self._cells(name), style, zone)
+        self._reject(parsed.bad, name, "is not a time like 2026-03-09 14:30")
+        return parsed
 
     def _outcome(self, outcome: Outcome | None) -> tuple[Floats, Floats]:
         if outcome is None:

@@ -11,6 +11,8 @@ from clickrank.logs.batch import Floats, Mask
 from clickrank.logs.cells import (
     PLACEHOLDER,
     as_floats,
+    as_mask,
+    as_text,
     decoded,
     distinct,
     is_numeric,
@@ -21,6 +23,8 @@ from clickrank.logs.cells import (
 MARKS = ".,"
 CURRENCY = "[$€£¥₹]"
 GAP = r"[ '’\x{a0}\x{202f}\x{2009}]"  # noqa: RUF001
+EXACT_ID = r"[-+]?(0\d+|\d{16,})(\.0*)?|\+\d{7,}"
+"""Digits that would lose something as a number."""
 NO_NUMBER = rf"{PLACEHOLDER}|(?i:[-+]?inf(inity)?|#(div/0!|value!|ref!|num!|null!|name\?))"
 
 
@@ -70,6 +74,16 @@ def numbers_of(texts: pa.Array, mark: str) -> Floats:
     bare = pc.if_else(matches(bare, ".*[eE].*"), bare, _suffixed(bare, percent))
     values[is_dressed] = as_floats(pc.replace_substring(bare, mark, "."))
     return values
+
+
+def are_ids(cells: pa.Array, values: Floats) -> Mask:
+    """Which of the cells that were read as these values should not have been."""
+    cells, found = decoded(cells), np.abs(values) >= 1e15
+    if cells.type == pa.string():
+        found |= as_mask(pc.starts_with(cells, "0")) & (values >= 1)
+    if found.any():
+        found[found] = matches(as_text(cells.filter(found)), EXACT_ID)
+    return np.asarray(found)
 
 
 def certain_marks(texts: pa.Array) -> list[str]:

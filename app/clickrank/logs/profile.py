@@ -21,14 +21,13 @@ from clickrank.logs.cells import (
     widened,
 )
 from clickrank.logs.habits import Habits
-from clickrank.logs.numbers import NO_NUMBER, PATTERNS, numbers_of
+from clickrank.logs.numbers import EXACT_ID, NO_NUMBER, PATTERNS, numbers_of
 from clickrank.logs.outcomes import label_values
 
 TIME_NAME = re.compile(
     r"(.*[^a-z])?(time|date|datetime|timestamp|ts|dt|epoch|unixtime|hour|day|at|when|created)"
     r"([^a-z](stamp|utc|gmt|s|sec|seconds|ms|millis|us|usec|micros|ns|nanos))?|.*(timestamp|date)"
 )
-EXACT_ID = r"[-+]?(0\d+|\d{16,})(\.0*)?|\+\d{7,}"
 PLAIN = r"-?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]?\d+)?"
 STRAY_SHARE = 0.01
 """A few odd cells are faults to report, and do not change what a column is."""
