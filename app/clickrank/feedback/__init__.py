@@ -1,0 +1,1 @@
+"""The log of served ads and their events, and its join into training rows."""

@@ -1,0 +1,108 @@
+"""The files of the feedback log.
+
+A segment is JSON lines from one writer: a header, then records of one stream, ranks or events.
+All its records fall within the hour that its name gives, so a join opens only what it needs.
+"""
+
+import os
+import re
+import secrets
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from enum import StrEnum
+from pathlib import Path
+from typing import Any
+
+from pydantic_core import to_json
+
+FORMAT_VERSION = 1
+HOUR = 3600
+HOUR_FORMAT = "%Y%m%dT%H"
+SEGMENT_BYTES = 256 << 20
+SEGMENT_NAME = re.compile(r"(ranks|events)-(\d{8}T\d\d)-\w+\.jsonl(\.gz|\.zst)?")
+
+
+class Stream(StrEnum):
+    RANKS = "ranks"
+    EVENTS = "events"
+
+
+@dataclass(frozen=True, order=True)
+class Segment:
+    start: float
+    path: Path
+    stream: Stream
+
+
+def find_segments(folder: Path) -> list[Segment]:
+    """Those in the folder and below it, oldest first."""
+    names = ((path, SEGMENT_NAME.fullmatch(path.name)) for path in folder.rglob("*.jsonl*"))
+    return sorted(Segment(_start(name[2]), path, Stream(name[1])) for path, name in names if name)
+
+
+class SegmentWriter:
+    """Appends to one stream, and begins a segment for each hour and each header."""
+
+    def __init__(self, folder: Path, stream: Stream, durable: bool) -> None:
+        self._folder, self._stream, self._durable = folder, stream, durable
+        self._descriptor: int | None = None
+        self._path, self._size = folder, 0
+        self._holds: tuple[int, dict[str, Any]] | None = None
+
+    def append(self, lines: bytes, hour: int, header: dict[str, Any]) -> None:
+        """`hour` counts from 1970. After an `OSError`, the lines are taken back if they can be."""
+        try:
+            if self._descriptor is None or self._holds != (hour, header) or self._is_spent():
+                self._descriptor = self._begin(hour, header)
+                lines = to_json({"format": FORMAT_VERSION, **header}) + b"\n" + lines
+            self._write(self._descriptor, lines)
+        except OSError:
+            self._abandon()
+            raise
+
+    def close(self) -> None:
+        descriptor, self._descriptor = self._descriptor, None
+        if descriptor is not None:
+            with suppress(OSError):  # What was promised to be on disk already is.
+                os.close(descriptor)
+
+    def _is_spent(self) -> bool:
+        return self._size >= SEGMENT_BYTES or not self._path.exists()
+
+    def _begin(self, hour: int, header: dict[str, Any]) -> int:
+        self.close()
+        self._folder.mkdir(parents=True, exist_ok=True)
+        start = datetime.fromtimestamp(hour * HOUR, UTC).strftime(HOUR_FORMAT)
+        self._path = self._folder / f"{self._stream}-{start}-{secrets.token_hex(8)}.jsonl"
+        self._holds, self._size = (hour, header), 0
+        return os.open(self._path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
+
+    def _write(self, descriptor: int, lines: bytes) -> None:
+        rest = memoryview(lines)
+        while rest:
+            rest = rest[os.write(descriptor, rest) :]
+        if self._durable:
+            os.fsync(descriptor)
+            if not self._size:
+                _sync_folder(self._folder)
+        self._size += len(lines)
+
+    def _abandon(self) -> None:
+        """After a failed fsync, a later one on the same file proves nothing."""
+        if self._descriptor is not None:
+            with suppress(OSError):
+                os.ftruncate(self._descriptor, self._size) if self._size else self._path.unlink()
+        self.close()
+
+
+def _start(hour: str) -> float:
+    return datetime.strptime(hour, HOUR_FORMAT).replace(tzinfo=UTC).timestamp()
+
+
+def _sync_folder(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
