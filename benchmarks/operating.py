@@ -42,6 +42,7 @@ def swaps(folder: Path) -> Rows:
     options = {"workers": 2, "one_core": False}
     with traffic.clickrank_server(store, "--ads", folder / "ads.csv", **options) as server:
         memory, slowest = [], 0.0
+        _wait_for(server, 'version="v0"} 2.0')
         with _repeating(partial(_rank, server, body, outcomes), threads=4):
             for number in range(1, SWAPS + 1):
                 if number % DAMAGED_EVERY == 0:

@@ -22,6 +22,11 @@ class JsonFormatter(logging.Formatter):
         return json.dumps(entry, default=str)
 
 
+def _is_news(record: logging.LogRecord) -> bool:
+    """A server that cannot start ends with one line of its own, which gives the cause."""
+    return "failed to start" not in str(record.msg)
+
+
 CONFIGURATION: dict[str, Any] = {
     "version": 1,
     "disable_existing_loggers": False,
@@ -31,6 +36,6 @@ CONFIGURATION: dict[str, Any] = {
     "loggers": {
         "clickrank": {"level": "INFO"},
         "clickrank.compiled": {"handlers": []},  # Drops the command line's plain-text handler.
-        "uvicorn": {"level": "WARNING"},
+        "uvicorn.error": {"level": "WARNING", "filters": [_is_news]},
     },
 }

@@ -30,7 +30,7 @@ LAME_DUCK_SECONDS = 1
 DRAIN_SECONDS = 20
 KEEP_ALIVE_SECONDS = 75
 """Longer than load balancers keep an idle connection, so that they are the ones to close it."""
-HUNG_SECONDS = 30
+HUNG_SECONDS = 15
 SWITCH_SECONDS = 0.0005
 """How long a large request may keep the interpreter from the event loop at a time."""
 STARTED, FAILURE = "started", "failure"
@@ -141,9 +141,9 @@ def _reporting_failure(settings: Settings, folder: Path) -> Iterator[None]:
             raise
         if (folder / STARTED).exists():
             log.error("a worker could not start: %s", error)
-            sys.exit(1)
+            os._exit(1)
         (folder / FAILURE).write_text(str(error))
-        sys.exit(STARTUP_FAILURE)
+        os._exit(STARTUP_FAILURE)  # At once: the supervisor takes a slow exit for a hung worker.
 
 
 def _stop_after(supervisor: Any) -> None:

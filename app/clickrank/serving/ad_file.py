@@ -47,7 +47,7 @@ def _id_column(log: Log, recipe: Recipe, path: Path) -> str:
     for name in names:
         if found := log.find(name):
             return found
-    raise LogError(f"{path} has no column of ids: name one {' or '.join(names)}.")
+    raise LogError(f"{path} has no column of ids: call it one of {', '.join(names)}.")
 
 
 def _kinds(log: Log, recipe: Recipe, with_others: bool) -> dict[str, Kind]:

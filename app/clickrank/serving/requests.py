@@ -30,6 +30,8 @@ MAX_VALUE_LENGTH = 8192
 MAX_ID_LENGTH = 256
 MAX_BAG_ITEMS = 1000
 MAX_QUOTED_LENGTH = 80
+MAX_FAULTS = 1000
+"""Only unknown keys do not stop validation, and listing a million of them takes seconds."""
 
 BARE_ID, OBJECT = "<id>", "<object>"
 """Names for the branches of a union, which pydantic puts in an error's place."""
@@ -48,6 +50,20 @@ class Otherwise:
         return handler(source) | error | {"mode": "left_to_right"}
 
 
+def at_most(count: int, **options: Any) -> Any:
+    """Limits a list or an object, and stops at its first fault.
+
+    The JSON schema has the limit in words: tools that generate examples stall on large bounds.
+    """
+
+    def in_words(schema: dict[str, Any]) -> None:
+        for part in schema.get("anyOf", [schema]):
+            if part.pop("maxItems", None) or part.pop("maxProperties", None):
+                part["description"] = f"At most {count:,}."
+
+    return Field(max_length=count, fail_fast=True, json_schema_extra=in_words, **options)
+
+
 Text = Annotated[str, Field(strict=True, max_length=MAX_VALUE_LENGTH)]
 Number = Annotated[
     str,
@@ -59,7 +75,7 @@ Null = Annotated[Literal[None], AfterValidator(lambda _: "")]
 Truth = Annotated[StrictBool, AfterValidator(lambda truth: "true" if truth else "false")]
 Bag = Annotated[
     list[Annotated[Text | Number | Null | Truth, Otherwise("not an item")]],
-    Field(max_length=MAX_BAG_ITEMS, fail_fast=True),
+    at_most(MAX_BAG_ITEMS),
     # The leading separator tells a list of one item from that item.
     AfterValidator(lambda items: BAG_SEPARATOR + BAG_SEPARATOR.join(items)),
 ]
@@ -72,7 +88,7 @@ Value = Annotated[
 ]
 Features = Annotated[
     dict[str, Annotated[str, GetPydanticSchema(lambda _, schema_of: schema_of(Value))]],
-    Field(max_length=MAX_FIELDS, fail_fast=True, examples=[{"site": "news", "price": 3.5}]),
+    at_most(MAX_FIELDS, examples=[{"site": "news", "price": 3.5}]),
 ]
 Finite = Annotated[float, Field(strict=True, allow_inf_nan=False)]
 Id = Annotated[
@@ -90,7 +106,7 @@ class PredictRequest(TypedDict):
 
 @closed
 class BatchRequest(TypedDict):
-    instances: Annotated[list[Features], Field(max_length=MAX_ROWS, fail_fast=True)]
+    instances: Annotated[list[Features], at_most(MAX_ROWS)]
 
 
 @closed
@@ -110,7 +126,7 @@ Candidates = Annotated[
             Field(union_mode="left_to_right"),
         ]
     ],
-    Field(max_length=MAX_ROWS, fail_fast=True, examples=[[{"id": "a7"}, {"id": "a9"}]]),
+    at_most(MAX_ROWS, examples=[[{"id": "a7"}, {"id": "a9"}]]),
 ]
 
 
@@ -136,7 +152,7 @@ class Event(TypedDict):
 
 @closed
 class FeedbackRequest(TypedDict):
-    events: Annotated[list[Event], Field(max_length=MAX_ROWS, fail_fast=True)]
+    events: Annotated[list[Event], at_most(MAX_ROWS)]
 
 
 class Parser(Generic[Body]):
@@ -149,6 +165,8 @@ class Parser(Generic[Body]):
         try:
             return self._validate(content)
         except pydantic.ValidationError as errors:
+            if errors.error_count() > MAX_FAULTS:
+                raise RequestError("many keys are not permitted where they are") from None
             error = max(errors.errors(include_input=False), key=_depth)
             raise RequestError(error["msg"], _place(error)) from None
 
