@@ -13,12 +13,11 @@ from clickrank.cli.common import DEFAULT_STORE, AsJson, Files, StorePath, Versio
 from clickrank.columns import canonical
 
 if TYPE_CHECKING:
-    import pyarrow as pa
-
     from clickrank.logs import Batch, Log
     from clickrank.model.model import Model
 
 PROBABILITY = "probability"
+ROWS_WORTH_PROGRESS = 100_000
 
 Output = Annotated[
     Path,
@@ -66,10 +65,11 @@ def _write(log: "Log", model: "Model", output: Path) -> tuple[int, Counter[str]]
         say(f"The log's own {PROBABILITY} column is written as {kept_as}.")
     rows, skipped = 0, Counter[str]()
     with ShownProgress() as progress, table_writer(output, log.paths) as writer:
-        for table, left_out in log.read(asked, partial(_scored, model, kept_as)):
-            writer.write(table)
-            rows, skipped = rows + table.num_rows, skipped + left_out
-            progress.read(rows, min(rows / max(log.estimated_rows, 1), 0.99))
+        for batch in log.read(asked, partial(_scored, model, kept_as)):
+            writer.write(batch.raw)
+            rows, skipped = rows + len(batch), skipped + batch.skipped
+            if len(batch) and rows >= ROWS_WORTH_PROGRESS:
+                progress.read(rows, batch.place[-1])
     return rows, skipped
 
 
@@ -80,10 +80,10 @@ def _spare_name(log: "Log") -> str:
     return name
 
 
-def _scored(model: "Model", kept_as: str, batch: "Batch") -> tuple["pa.Table", Counter[str]]:
+def _scored(model: "Model", kept_as: str, batch: "Batch") -> "Batch":
     from clickrank.model.batches import score
 
     assert batch.raw is not None
     names = [kept_as if canonical(name) == PROBABILITY else name for name in batch.raw.column_names]
     table = batch.raw.rename_columns(names).append_column(PROBABILITY, [score(model, batch)])
-    return table, batch.skipped
+    return replace(batch, raw=table)
