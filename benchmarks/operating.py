@@ -194,6 +194,8 @@ def main() -> None:
     write_inputs(folder, ROWS)
     train = [sys.executable, "-m", "clickrank", "train", folder / "log.csv", "--no-search"]
     measure(*train, "--store", folder / "small")
+    with traffic.clickrank_server(folder / "small", "--ads", folder / "ads.csv"):
+        pass  # Compiles the kernels, whose time and memory only one row is meant to show.
     print(markdown_row(["measure", "result"]), markdown_row(["---"] * 2), sep="\n")
     for name in given.rows or MEASURES:
         for row in MEASURES[name](folder):

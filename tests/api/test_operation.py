@@ -159,7 +159,7 @@ def test_a_full_disk_fails_feedback_and_not_ranking(serve, ads, tmp_path, monkey
 
 def test_a_ranking_is_recorded_with_the_features_of_the_table(serve, ads, tmp_path):
     client = serve(ads=ads, log_dir=tmp_path / "log")
-    reply = post(client, [{"id": 1, "features": {"topic": "own"}}, 9], top_k=1).json()
+    reply = post(client, [{"id": 1, "features": {"topic": "own"}, "bid": 99}, 9], top_k=1).json()
     client.app.journal.close()
     recorded = "".join(path.read_text() for path in (tmp_path / "log").rglob("*.jsonl"))
     assert all(text in recorded for text in (reply["request_id"], '"own"', '"red"', '"news"'))

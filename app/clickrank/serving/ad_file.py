@@ -92,13 +92,14 @@ def _bids(bids: Any, ids: list[str], path: Path) -> Array | None:
     return None if np.isnan(bids).all() else np.array(bids, float)
 
 
-def _rows(batch: Batch, kinds: dict[str, Kind], count: int) -> list[dict[str, Any]]:
+def _rows(batch: Batch, kinds: dict[str, Kind], count: int) -> list[dict[str, str]]:
     columns = {name: _raw(batch.columns[name], kind) for name, kind in kinds.items()}
     return [{name: column[row] for name, column in columns.items()} for row in range(count)]
 
 
-def _raw(column: Any, kind: Kind) -> list[Any]:
+def _raw(column: Any, kind: Kind) -> list[str]:
+    """The cells as a request would give them."""
     if isinstance(column, np.ndarray):
-        return [None if math.isnan(number) else number for number in column.tolist()]
+        return ["" if math.isnan(number) else repr(number) for number in column.tolist()]
     mark = BAG_SEPARATOR if kind is Kind.BAG else ""
-    return [text and mark + text for text in column.to_pylist()]
+    return [mark + text if text else "" for text in column.to_pylist()]
