@@ -2,7 +2,9 @@
 
 import logging
 import os
+import threading
 import uuid
+from contextlib import contextmanager
 
 import httpx
 import pytest
@@ -12,19 +14,39 @@ class S3Server:
     """Keeps its port and its objects when it is stopped and started again."""
 
     def __init__(self):
-        self.port = 0
+        self.port = self.writes = 0
         self.start()
 
     def start(self):
-        from moto.server import ThreadedMotoServer
+        from moto.server import DomainDispatcherApplication, create_backend_app
+        from werkzeug.serving import make_server
 
         logging.getLogger("werkzeug").setLevel(logging.ERROR)
-        self._server = ThreadedMotoServer("127.0.0.1", self.port, verbose=False)
-        self._server.start()
-        self.port = self._server.get_host_and_port()[1]
+        moto = DomainDispatcherApplication(create_backend_app)
+        turn = threading.Lock()
+
+        def one_at_a_time(environment, respond):
+            """moto's conditional puts are not atomic, as S3's are."""
+            with turn:
+                self.writes += environment["REQUEST_METHOD"] not in ("GET", "HEAD")
+                return moto(environment, respond)
+
+        self._server = make_server("127.0.0.1", self.port, one_at_a_time, threaded=True)
+        self.port = self._server.port
+        self._thread = threading.Thread(target=self._server.serve_forever, args=[0.02], daemon=True)
+        self._thread.start()
 
     def stop(self):
-        self._server.stop()
+        self._server.shutdown()
+        self._thread.join()
+
+    @contextmanager
+    def stopped(self):
+        self.stop()
+        try:
+            yield
+        finally:
+            self.start()
 
     def new_bucket(self):
         name = f"test-{uuid.uuid4().hex}"

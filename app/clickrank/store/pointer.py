@@ -58,16 +58,20 @@ class Pointer:
 def parse_pointer(content: bytes, location: str) -> Pointer:
     try:
         record = json.loads(content)
-        if record["format_version"] > FORMAT_VERSION:
-            raise StoreError(f"{location}/{POINTER} has a newer format: upgrade clickrank.")
-        history, pruning = record["history"], record["pruning"]
-        if all(map(is_version_name, [] + history + pruning)):  # noqa: RUF005 (only lists add up)
-            return Pointer(tuple(history), tuple(pruning), int(record["revision"]))
-    except StoreError:
-        raise
+        if record["format_version"] <= FORMAT_VERSION:
+            history, pruning = _names(record["history"]), _names(record["pruning"])
+            return Pointer(history, pruning, int(record["revision"]))
     except (ValueError, KeyError, TypeError):
-        pass
-    raise StoreError(f"{location}/{POINTER} is damaged: delete it, then promote a version.")
+        raise StoreError(
+            f"{location}/{POINTER} is damaged: delete it, then promote a version."
+        ) from None
+    raise StoreError(f"{location}/{POINTER} has a newer format: upgrade clickrank.")
+
+
+def _names(listed: object) -> tuple[str, ...]:
+    if not (isinstance(listed, list) and all(map(is_version_name, listed))):
+        raise ValueError("not a list of versions")
+    return tuple(listed)
 
 
 def _without_repeats(history: Iterable[str]) -> tuple[str, ...]:

@@ -5,6 +5,7 @@ promote, roll back and prune at once.
 """
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
     from clickrank.model.model import Model
 
 MAX_ATTEMPTS = 100
+PARALLEL_READS = 8
+"""In a bucket, each manifest is a round trip."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,9 @@ class Store:
     def versions(self) -> list[Listed]:
         """Every version, oldest first. Only the manifests are read."""
         pointer = self._pointer()
-        return sorted((self._listed(name, pointer) for name in self._names(pointer)), key=_age)
+        with ThreadPoolExecutor(PARALLEL_READS) as pool:
+            listed = pool.map(lambda name: self._listed(name, pointer), self._names(pointer))
+            return sorted(listed, key=_age)
 
     def folder(self, version: str | None = None) -> Path:
         """A local folder with the files of this version, or of the live one."""
