@@ -112,7 +112,6 @@ class _Evaluation:
         self.skipped: Counter[str] = Counter()
 
     def score(self, batch: Batch) -> _Scored:
-        assert batch.clicks is not None and batch.trials is not None
         cells = self.model.encoder.cells(batch.columns, len(batch))
         clicks, misses = outcomes(batch.clicks, batch.trials, self.negative_rate)
         rows = self.model.probabilities(cells), clicks, misses

@@ -39,7 +39,6 @@ def boundary(log: Log, model: Model, outcome: Outcome) -> Boundary | None:
     if len(numbers) != 2:
         return None
     sample = log.sample(wanted(recipe, outcome), SAMPLED_ROWS)
-    assert sample.clicks is not None
     dots = np.array([sample.columns[name] for name in numbers])
     rows = np.flatnonzero(~np.isnan(dots).any(axis=0))
     if not len(rows):
