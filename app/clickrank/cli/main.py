@@ -7,6 +7,7 @@ import typer
 from clickrank.cli import (
     demo,
     evaluate,
+    join,
     predict,
     process,
     report,
@@ -38,6 +39,7 @@ def clickrank() -> None:
 app.command()(demo.demo)
 app.command()(train.train)
 app.command()(serve.serve)
+app.command()(join.join)
 app.command()(predict.predict)
 app.command()(evaluate.evaluate)
 app.command()(weights.weights)

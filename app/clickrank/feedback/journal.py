@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 class ServedAd(TypedDict):
     id: str | int | float
     probability: float
-    features: NotRequired[Mapping[str, Any]]
+    features: NotRequired[Mapping[str, str]]
 
 
 class Event(TypedDict):
@@ -66,7 +66,7 @@ class Journal:
         model: Model,
         request_id: str,
         time: float,
-        context: Mapping[str, Any],
+        context: Mapping[str, str],
         ads: Sequence[ServedAd],
         explored: bool = False,
     ) -> None:

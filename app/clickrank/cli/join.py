@@ -1,0 +1,113 @@
+"""`clickrank join`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from clickrank.cli.common import AsJson, print_json, say
+from clickrank.feedback.options import DEFAULT_WINDOW, Options, moment_text
+
+if TYPE_CHECKING:
+    from clickrank.feedback.join import Joined
+
+LEFT_OUT = {
+    "repeats": "repeated events",
+    "late": "late events",
+    "orphans": "orphan events",
+    "torn_lines": "torn lines",
+}
+
+
+def join(
+    log_dir: Annotated[Path, typer.Argument(metavar="LOG_DIR", help="That of serve --log-dir.")],
+    output: Annotated[
+        Path, typer.Option("-o", "--output", metavar="FILE", help="A .parquet, .csv or .jsonl.")
+    ],
+    window: Annotated[
+        float, typer.Option(metavar="SECONDS", help="How long after its /rank an event counts.")
+    ] = DEFAULT_WINDOW,
+    since: Annotated[
+        str | None,
+        typer.Option(metavar="TIME", help="Requests from this ISO date or time, UTC by default."),
+    ] = None,
+    until: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Requests before this date or time.")
+    ] = None,
+    include_open: Annotated[
+        bool, typer.Option("--include-open", help="Also requests whose window is still open.")
+    ] = False,
+    assume_shown: Annotated[
+        int | None,
+        typer.Option(metavar="K", min=1, help="Count the first K ads of every reply as shown."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Turn served ads and their feedback into a training file."""
+    from clickrank.feedback import join as joining
+
+    options = Options(since, until, window, include_open, assume_shown or 0)
+    joined = joining.join(log_dir, output, options)
+    document = _document(joined)
+    if as_json:
+        print_json(document)
+    else:
+        print("\n".join(_lines(document, output)))
+    for remark in _remarks(joined, options):
+        say(remark)
+
+
+def _document(joined: "Joined") -> dict[str, Any]:
+    versions = joined.versions.values()
+    return {
+        "rows": joined.rows,
+        "requests": joined.requests,
+        "open_requests": joined.open_requests,
+        **asdict(joined.events),
+        "torn_lines": joined.torn_lines,
+        "since": moment_text(joined.span.since),
+        "until": moment_text(joined.span.until),
+        "versions": [asdict(version) | {"calibration": version.ratio} for version in versions],
+    }
+
+
+def _lines(document: dict[str, Any], output: Path) -> list[str]:
+    from clickrank.cli.figures import table_lines
+
+    counts = "{rows:,} rows with {clicks:,} clicks, from {requests:,} requests".format(**document)
+    lines = [f"Wrote {counts}, to {output}"]
+    if left_out := [f"{document[key]:,} {what}" for key, what in LEFT_OUT.items() if document[key]]:
+        lines.append(f"Left out: {', '.join(left_out)}.")
+    if document["versions"]:
+        heading = ("version", "rows", "predicted clicks", "observed", "calibration")
+        lines += table_lines([heading, *map(_version_cells, document["versions"])], "<>>>>")
+    return [*lines, f"The next join goes on with --since {document['until']}"]
+
+
+def _version_cells(version: dict[str, Any]) -> tuple[str, ...]:
+    return (
+        version["version"],
+        f"{version['rows']:,}",
+        f"{version['predicted_clicks']:,.1f}",
+        f"{version['observed_clicks']:,}",
+        "-" if version["calibration"] is None else f"{version['calibration']:.3f}",
+    )
+
+
+def _remarks(joined: "Joined", options: Options) -> list[str]:
+    remarks = []
+    if joined.open_requests or (options.until and joined.span.until < options.asked_until):
+        remarks.append(
+            f"Requests from {moment_text(joined.span.until)} on wait for a later join, because "
+            "their windows are still open."
+            + ("" if options.include_open else " --include-open takes them now.")
+        )
+    if joined.requests and not joined.rows:
+        remarks.append(
+            "No ad was reported as shown within its window: send impressions to /feedback, or "
+            "give --assume-shown K."
+        )
+    if joined.has_too_many_names:
+        remarks.append("Clients sent too many names that no model reads: the last are left out.")
+    return remarks

@@ -1,0 +1,206 @@
+"""From segments to tables of their records.
+
+Arrow parses a block of lines against a schema of the feature names met so far, all as text. A block
+that does not fit, for a torn line or a new name, is first mended line by line.
+"""
+
+import io
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Annotated, Any, Literal, NotRequired
+
+import pyarrow as pa
+import pyarrow.json
+import pydantic
+from pydantic_core import to_json
+from typing_extensions import TypedDict
+
+from clickrank.columns import canonical
+from clickrank.errors import LogError
+from clickrank.feedback.description import Description
+from clickrank.feedback.segments import FORMAT_VERSION, Segment
+
+BLOCK_BYTES = 8 << 20
+THREAD_BYTES = 1 << 20
+MOST_NEW_NAMES = 256
+"""Clients choose the names, and each one costs a column."""
+
+
+class Header(TypedDict):
+    format: int
+    model: NotRequired[Any]
+
+
+class AdRecord(TypedDict):
+    id: str
+    probability: pydantic.FiniteFloat
+    features: NotRequired[dict[str, str]]
+
+
+class RankRecord(TypedDict):
+    request_id: str
+    time: pydantic.FiniteFloat
+    explored: bool
+    context: dict[str, str]
+    ads: list[AdRecord]
+
+
+class EventRecord(TypedDict):
+    request_id: str
+    id: str
+    type: Literal["impression", "click"]
+    position: NotRequired[Annotated[int, pydantic.Field(ge=0, lt=2**15)] | None]
+    time: pydantic.FiniteFloat
+
+
+class Names:
+    """The names met in contexts, or in ads' features: one spelling of each."""
+
+    def __init__(self) -> None:
+        self.fields: set[str] = set()
+        """The models' own, for which there is always room."""
+        self.overflowed = False
+        self._spellings: dict[str, str] = {}
+
+    def type(self) -> pa.DataType:
+        return pa.struct([(name, pa.string()) for name in self._spellings.values()])
+
+    def learn(self, records: list[dict[str, str]]) -> None:
+        """Respells the records in place. Of two spellings the later wins, as it did in `/rank`."""
+        keys = {name: canonical(name) for name in {name: None for r in records for name in r}}
+        for name, key in keys.items():
+            has_room = len(self._spellings) < len(self.fields) + MOST_NEW_NAMES
+            if has_room or key in self.fields or key in self._spellings:
+                self._spellings[key] = name
+        kept = {name: self._spellings[key] for name, key in keys.items() if key in self._spellings}
+        self.overflowed |= len(kept) < len(keys)
+        for record in records:
+            respelled = {kept[name]: text for name, text in record.items() if name in kept}
+            record.clear()
+            record.update(respelled)
+
+
+class _Reader:
+    def __init__(self, record: type) -> None:
+        self.torn_lines = 0
+        self._validate = pydantic.TypeAdapter(record).validator.validate_json
+
+    def _schema(self) -> pa.Schema:
+        raise NotImplementedError
+
+    def _learn(self, records: list[Any]) -> None:
+        pass
+
+    def _blocks(self, segment: Segment) -> Iterator[tuple[Header, bytes]]:
+        try:
+            with io.BufferedReader(pa.input_stream(segment.path)) as file:
+                first = file.readline()
+                header = _header(first, segment)
+                self.torn_lines += bool(first and not header)
+                while block := file.read(BLOCK_BYTES) + file.readline():
+                    whole = block[: block.rfind(b"\n") + 1] if header else b""
+                    self.torn_lines += len(block[len(whole) :].splitlines())
+                    if header and whole:
+                        yield header, whole
+        except OSError as error:
+            raise LogError(f"{segment.path}: cannot be read ({error}): mend or move it.") from None
+
+    def _table(self, block: bytes) -> pa.Table:
+        if _is_one_object_a_line(block):
+            with suppress(pa.ArrowInvalid):
+                table = _parsed(block, self._schema(), THREAD_BYTES)
+                table.validate(full=True)
+                return table
+        records = list(self._whole_records(block))
+        self._learn(records)
+        if not records:
+            return self._schema().empty_table()
+        block = b"\n".join(map(to_json, records))
+        return _parsed(block, self._schema(), len(block) + 1)
+
+    def _whole_records(self, block: bytes) -> Iterator[Any]:
+        for line in filter(bytes.strip, block.split(b"\n")):
+            try:
+                yield self._validate(line)
+            except pydantic.ValidationError:
+                self.torn_lines += 1
+
+
+class EventReader(_Reader):
+    def __init__(self) -> None:
+        super().__init__(EventRecord)
+
+    def read(self, segment: Segment) -> Iterator[pa.RecordBatch]:
+        for _, block in self._blocks(segment):
+            yield from self._table(block).to_batches()
+
+    def _schema(self) -> pa.Schema:
+        texts = [_required(name, pa.string()) for name in ("request_id", "id", "type")]
+        return pa.schema([*texts, ("position", pa.int16()), _required("time", pa.float64())])
+
+
+class RankReader(_Reader):
+    def __init__(self) -> None:
+        super().__init__(RankRecord)
+        self.context, self.features = Names(), Names()
+
+    def read(self, segment: Segment) -> Iterator[tuple[Description, pa.RecordBatch]]:
+        for header, block in self._blocks(segment):
+            model = _description(header, segment)
+            for names in (self.context, self.features):
+                names.fields.update(canonical(field.name) for field in model.fields)
+            yield from ((model, batch) for batch in self._table(block).to_batches())
+
+    def _schema(self) -> pa.Schema:
+        ad = [_required("id", pa.string()), _required("probability", pa.float64())]
+        ad += [("score", pa.float64()), ("features", self.features.type())]
+        return pa.schema(
+            [
+                _required("request_id", pa.string()),
+                _required("time", pa.float64()),
+                _required("explored", pa.bool_()),
+                ("context", self.context.type()),
+                ("ads", pa.list_(pa.struct(ad))),
+            ]
+        )
+
+    def _learn(self, records: list[RankRecord]) -> None:
+        self.context.learn([record["context"] for record in records])
+        self.features.learn([ad.get("features", {}) for record in records for ad in record["ads"]])
+
+
+_parse_header = pydantic.TypeAdapter(Header).validate_json
+
+
+def _header(line: bytes, segment: Segment) -> Header | None:
+    try:
+        header = _parse_header(line)
+    except pydantic.ValidationError:
+        return None
+    if header["format"] > FORMAT_VERSION:
+        raise LogError(
+            f"{segment.path} has format {header['format']}, and this clickrank reads up to "
+            f"{FORMAT_VERSION}: upgrade clickrank."
+        )
+    return header
+
+
+def _description(header: Mapping[str, Any], segment: Segment) -> Description:
+    try:
+        return Description.model_validate(header.get("model"))
+    except pydantic.ValidationError:
+        raise LogError(f"{segment.path}:1: describes no model: move the file away.") from None
+
+
+def _is_one_object_a_line(block: bytes) -> bool:
+    return block.startswith(b"{") and block.count(b"\n") == block.count(b"}\n{") + 1
+
+
+def _parsed(block: bytes, schema: pa.Schema, thread_bytes: int) -> pa.Table:
+    reading = pyarrow.json.ReadOptions(block_size=thread_bytes)
+    parsing = pyarrow.json.ParseOptions(schema, unexpected_field_behavior="error")
+    return pyarrow.json.read_json(pa.BufferReader(block), reading, parsing).combine_chunks()
+
+
+def _required(name: str, kind: pa.DataType) -> pa.Field:
+    return pa.field(name, kind, nullable=False)

@@ -1,0 +1,102 @@
+"""The ads that were returned, one row each, waiting on disk for their events."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from clickrank.columns import BAG_SEPARATOR, BOOKKEEPING_PREFIX, canonical
+from clickrank.feedback.description import Description
+from clickrank.feedback.matching import OUT_OF_RANGE, Matcher, microseconds
+from clickrank.feedback.options import Span
+
+REQUEST_ID, AD, RANK, TIME, VERSION, PROBABILITY, EXPLORED = (
+    BOOKKEEPING_PREFIX + name
+    for name in ("request_id", "ad", "rank", "time", "version", "probability", "explored")
+)
+STAMP = pa.timestamp("us", "UTC")
+
+
+@dataclass(frozen=True)
+class Block:
+    """Rows that one version served. Their features are text, under canonical names."""
+
+    path: Path
+    model: Description
+    first_row: int
+    first_time: int
+
+    def read(self) -> pa.RecordBatch:
+        with pa.OSFile(str(self.path)) as file:
+            return pa.ipc.open_stream(file).read_next_batch()
+
+
+class Served:
+    def __init__(self, folder: Path, span: Span, matcher: Matcher) -> None:
+        self._folder, self._span, self._matcher = folder, span, matcher
+        self.blocks: list[Block] = []
+        self.rows = self.requests = self.later_requests = 0
+        self.names: dict[str, str] = {}
+        """The first spelling of each name that some row has."""
+        self.bags: set[str] = set()
+
+    def add(self, model: Description, ranks: pa.RecordBatch) -> None:
+        times = microseconds(ranks["time"])
+        in_range = (times >= self._span.since) & (times < self._span.until)
+        self.requests += int(in_range.sum())
+        self.later_requests += int((times >= self._span.until).sum())
+        for are_rows, chosen in ((True, in_range), (False, ~in_range)):
+            some = ranks if chosen.all() else ranks.filter(chosen)
+            if len(ads := _ads(some)):
+                rows = self.rows + np.arange(len(ads)) if are_rows else [OUT_OF_RANGE] * len(ads)
+                when = ads[TIME].cast(pa.int64()).to_numpy()
+                self._matcher.add_served(ads[REQUEST_ID], ads[AD], when, np.asarray(rows))
+                if are_rows:
+                    self._keep(model, ads, self._features(model, some), int(when.min()))
+
+    def _features(self, model: Description, ranks: pa.RecordBatch) -> dict[str, pa.Array]:
+        """An ad's features override its id, which overrides the context."""
+        ads, requests = pc.list_flatten(ranks["ads"]), pc.list_parent_indices(ranks["ads"])
+        columns = {name: cells.take(requests) for name, cells in self._sent(ranks["context"])}
+        if model.ad_id:
+            columns[canonical(model.ad_id)] = ads.field("id")
+        for name, cells in self._sent(ads.field("features")):
+            columns[name] = pc.coalesce(cells, columns[name]) if name in columns else cells
+        return columns
+
+    def _sent(self, records: pa.StructArray) -> Iterator[tuple[str, pa.Array]]:
+        for spelling, cells in zip(records.type.names, records.flatten(), strict=True):
+            name = canonical(spelling)
+            if name and cells.null_count < len(cells) and not name.startswith(BOOKKEEPING_PREFIX):
+                self.names.setdefault(name, spelling.strip())
+                if pc.any(pc.starts_with(cells, BAG_SEPARATOR)).as_py():
+                    self.bags.add(name)
+                yield name, cells
+
+    def _keep(
+        self, model: Description, ads: pa.RecordBatch, features: dict[str, pa.Array], time: int
+    ) -> None:
+        rows = pa.record_batch(dict(zip(ads.column_names, ads.columns, strict=True)) | features)
+        block = Block(self._folder / f"block-{len(self.blocks)}", model, self.rows, time)
+        packing = pa.ipc.IpcWriteOptions(compression="lz4")
+        with pa.ipc.new_stream(str(block.path), rows.schema, options=packing) as writer:
+            writer.write(rows)
+        self.blocks.append(block)
+        self.rows += len(rows)
+
+
+def _ads(ranks: pa.RecordBatch) -> pa.RecordBatch:
+    ads, requests = pc.list_flatten(ranks["ads"]), pc.list_parent_indices(ranks["ads"]).to_numpy()
+    return pa.record_batch(
+        {
+            REQUEST_ID: ranks["request_id"].take(requests),
+            AD: ads.field("id"),
+            RANK: np.arange(len(ads)) - ranks["ads"].offsets.to_numpy()[requests] + 1,
+            TIME: pa.array(microseconds(ranks["time"])[requests], STAMP),
+            PROBABILITY: ads.field("probability"),
+            EXPLORED: ranks["explored"].take(requests),
+        }
+    )

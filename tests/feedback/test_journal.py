@@ -1,0 +1,103 @@
+import errno
+import json
+import os
+import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from clickrank.feedback import segments
+from clickrank.feedback.journal import Journal
+from tests.servers import eventually, trained
+
+EVENT = {"request_id": "r", "id": 7, "type": "click"}
+ADS = [{"id": "7", "probability": 0.1}]
+
+
+@pytest.fixture
+def lost():
+    return []
+
+
+@pytest.fixture
+def journal(tmp_path, lost):
+    journal = Journal(tmp_path / "log", lost.append)
+    yield journal
+    journal.close()
+
+
+def records(folder, stream):
+    paths = sorted(folder.rglob(f"{stream}-*.jsonl"))
+    return [[json.loads(line) for line in path.read_text().splitlines()] for path in paths]
+
+
+def test_an_event_is_synced_before_it_is_acknowledged(journal, tmp_path, monkeypatch):
+    synced = []
+    monkeypatch.setattr(os, "fsync", lambda _: synced.append(records(tmp_path, "events")))
+    journal.record_events([EVENT])
+    [(header, event)] = synced[0]
+    assert header == {"format": 1} and event["id"] == "7"
+
+
+def test_callers_at_once_share_an_fsync(journal, monkeypatch):
+    calls, pause = [], threading.Event()
+    monkeypatch.setattr(os, "fsync", lambda _: calls.append(pause.wait(0.05)))
+    with ThreadPoolExecutor(32) as pool:
+        list(pool.map(journal.record_events, [[EVENT]] * 32))
+    assert len(calls) < 16
+
+
+def test_a_rank_is_in_the_log_before_its_event_is_acknowledged(journal, tmp_path):
+    journal.record_rank(trained().model, "r", 0.0, {}, ADS)
+    journal.record_events([EVENT])
+    [(header, rank)] = records(tmp_path, "ranks")
+    assert header["model"]["version"] == trained().model.version and rank["ads"] == ADS
+
+
+def test_segments_rotate_by_the_hour_and_by_size(journal, tmp_path, monkeypatch):
+    monkeypatch.setattr(segments, "SEGMENT_BYTES", 1)
+    for seconds in (0.0, 3599.9, 3600.0):
+        journal.record_rank(trained().model, "r", seconds, {}, ADS)
+    journal.record_events([EVENT])
+    journal.record_events([EVENT])
+    assert [len(segment) for segment in records(tmp_path, "ranks")] == [3, 2]
+    assert [len(segment) for segment in records(tmp_path, "events")] == [2, 2]
+
+
+def test_a_full_disk_leaves_no_torn_line_and_is_outlived(journal, lost, tmp_path, monkeypatch):
+    def fills_up(descriptor, content, write=os.write):
+        write(descriptor, content[:10])
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    journal.record_events([EVENT])
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "write", fills_up)
+        journal.record_rank(trained().model, "r", 0.0, {}, ADS)
+        for _ in range(3):
+            with pytest.raises(OSError, match="No space"):
+                journal.record_events([EVENT])
+    journal.record_rank(trained().model, "r", 0.0, {}, ADS)
+    eventually(lambda: list(tmp_path.rglob("ranks-*")))
+    journal.record_events([EVENT])
+    assert lost == [1]
+    assert [len(segment) for segment in records(tmp_path, "*")] == [2, 2, 2]
+
+
+def test_a_deleted_segment_is_not_written_to(journal, tmp_path):
+    journal.record_events([EVENT])
+    shutil.rmtree(tmp_path / "log")
+    journal.record_events([EVENT])
+    assert len(records(tmp_path, "events")) == 1
+
+
+def test_a_closed_journal_acknowledges_nothing(journal):
+    journal.close()
+    with pytest.raises(OSError, match="stopping"):
+        journal.record_events([EVENT])
+
+
+def test_a_folder_that_cannot_be_written_names_the_option(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(OSError, match="--log-dir"):
+        Journal(tmp_path / "file" / "log")
