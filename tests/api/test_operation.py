@@ -1,5 +1,7 @@
 import errno
+import gc
 import json
+import weakref
 
 import pytest
 
@@ -46,6 +48,18 @@ def test_a_damaged_version_is_refused_until_it_is_whole(serve, tmp_path, monkeyp
     assert served(serve(tmp_path, shared=shared)) == "v1", "a new worker joins the others"
     weights.write_bytes(whole)
     assert served(client) == "v2"
+
+
+def test_a_replaced_version_is_freed_without_the_garbage_collector(serve, ads, tmp_path):
+    client = serve(publish(tmp_path / "store", "v1"), ads=ads)
+    ranked(client)
+    old = weakref.ref(client.app.follower.current().answerer.model)
+    publish(tmp_path / "store", "v2")
+    gc.disable()  # A server freezes what it has at its start, so a cycle would stay for ever.
+    try:
+        assert served(client) == "v2" and old() is None
+    finally:
+        gc.enable()
 
 
 def test_a_pinned_version(serve, tmp_path):

@@ -2,6 +2,7 @@
 
 import math
 from pathlib import Path
+from sys import intern
 from typing import Any
 
 import numpy as np
@@ -94,7 +95,8 @@ def _bids(bids: Any, ids: list[str], path: Path) -> Array | None:
 
 def _rows(batch: Batch, kinds: dict[str, Kind], count: int) -> list[dict[str, str]]:
     columns = {name: _raw(batch.columns[name], kind) for name, kind in kinds.items()}
-    return [{name: column[row] for name, column in columns.items()} for row in range(count)]
+    # Rows that share their repeated texts take less memory, and are quicker to write out.
+    return [{name: intern(texts[row]) for name, texts in columns.items()} for row in range(count)]
 
 
 def _raw(column: Any, kind: Kind) -> list[str]:

@@ -114,7 +114,10 @@ class Ranker:
         if records := lineup.records:
             own = [records[at] for at in order.tolist()]
             features = list(map(dict.__or__, features, own)) if self._ads else own
-        return [{**ad, "features": each} for ad, each in zip(ranked, features, strict=True)]
+        return [
+            {"id": ad["id"], "probability": ad["probability"], "features": each}
+            for ad, each in zip(ranked, features, strict=True)
+        ]
 
 
 def _in_context(_row: int) -> tuple[str]:
