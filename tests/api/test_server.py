@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 
 import httpx
+import psutil
 import pytest
 
 from clickrank.store import open_store
@@ -71,6 +72,19 @@ def test_two_workers_swap_lose_a_worker_and_drain(tmp_path):
             assert slow.recv(1000).startswith(b"HTTP/1.1 200")
         assert server.process.wait(60) == 0
         assert "news" not in json.dumps(server.log())
+
+
+def test_workers_end_with_their_supervisor(store):
+    with running(store, workers=2) as server:
+        workers = [psutil.Process(pid) for pid in server.workers()]
+        server.process.kill()
+        eventually(lambda: all(map(has_ended, workers)), seconds=30)
+
+
+def has_ended(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() == psutil.STATUS_ZOMBIE
+    return True
 
 
 def test_sigkill_loses_no_acknowledged_event(store, tmp_path):

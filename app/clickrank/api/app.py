@@ -43,7 +43,7 @@ class Service(FastAPI):
         )
         self.settings, metrics = settings, Metrics(metrics_folder)
         on_lost = partial(metrics.count, Count.LOST_RANK_RECORDS)
-        self.journal = settings.log_dir and Journal(settings.log_dir, on_lost)
+        self.journal = Journal(settings.log_dir, on_lost) if settings.log_dir else None
         self.follower = Follower(settings, metrics)
         self._add_routes(Endpoints(self.follower, metrics, self.journal))
         self._add_docs()

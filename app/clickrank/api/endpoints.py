@@ -28,7 +28,7 @@ LARGE_TABLE = 20_000
 class Endpoints:
     def __init__(self, follower: Follower, metrics: Metrics, journal: Journal | None) -> None:
         self._follower, self._metrics, self._journal = follower, metrics, journal
-        self._record = journal and journal.record_rank
+        self._record = journal.record_rank if journal else None
 
     async def rank(self, body: RankRequest) -> replies.Ranking:
         """Order the candidates by probability times bid, or by probability if there are no bids."""

@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clickrank.compiled import Array, read_only
+from clickrank.compiled import Array, kernel, read_only
 from clickrank.features.encoder import Cells, Encoder
 from clickrank.features.recipe import View
 from clickrank.model.model import Scorer
 from clickrank.model.steps import MISSED, OWN, SHARED, STEP, UNUSED, add_rows
 
 CACHED_PLANS = 256
-SORTED_WHOLE = 256
+FEW = 32
 
 
 class Plan(NamedTuple):
@@ -105,10 +105,23 @@ class TableScorer:
 
 def best_first(scores: Array, count: int) -> Array:
     """The places of the `count` highest scores. Equal scores keep their order."""
-    if len(scores) <= max(count, SORTED_WHOLE):
-        return (-scores).argsort(kind="stable")[:count]
-    contenders = np.flatnonzero(scores >= np.partition(scores, -count)[-count])
-    return contenders[(-scores[contenders]).argsort(kind="stable")[:count]]
+    count = min(count, len(scores))
+    return _few_best(scores, count) if count <= FEW else (-scores).argsort(kind="stable")[:count]
+
+
+@kernel
+def _few_best(scores: Array, count: int) -> Array:
+    """An insertion sort that keeps only the first `count`: most scores cost one comparison."""
+    best = np.empty(count, np.int64)
+    for place in range(len(scores)):
+        at = min(place, count)
+        while at > 0 and scores[best[at - 1]] < scores[place]:
+            if at < count:
+                best[at] = best[at - 1]
+            at -= 1
+        if at < count:
+            best[at] = place
+    return best
 
 
 def _steps(scorer: Scorer) -> Array:

@@ -11,7 +11,6 @@ from clickrank.model.explain import shares
 from clickrank.model.model import Model
 from clickrank.model.scoring import sigmoid
 from clickrank.serving.ads import AdTable
-from clickrank.serving.ids import distinct_keys
 from clickrank.serving.ranker import Ranker
 from clickrank.serving.replies import ModelSummary
 from clickrank.serving.requests import BatchRequest, PredictRequest
@@ -68,9 +67,7 @@ class Answerer:
     def warm_up(self) -> None:
         """Load or compile every kernel that a request may need."""
         blank = {field.name: "" for field in self.model.recipe.fields}
-        distinct_keys(["warm"])
-        if self.ads:
-            self.rank({"candidates": []}, now=0)
+        self.rank({"candidates": []}, now=0)
         self.explain({"features": blank}, now=0)
 
     def _score(
