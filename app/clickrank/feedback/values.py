@@ -47,11 +47,16 @@ def _numbers(texts: pa.Array) -> pa.Array:
 def _times(texts: pa.Array, column: Column, zone: str) -> pa.Array:
     if column.time_format is None:
         with suppress(pa.ArrowInvalid):
-            return texts.cast(STAMP)
+            return _cast(texts, STAMP)
         with suppress(pa.ArrowInvalid):
-            return _from_clock(texts.cast(CLOCK), zone)
+            return _from_clock(_cast(texts, CLOCK), zone)
     seconds = _each(texts, partial(parse_time, pattern=column.time_format, zone=ZoneInfo(zone)))
     return _from_clock(_stamps(seconds.to_numpy(zero_copy_only=False)).cast(CLOCK), zone)
+
+
+def _cast(texts: pa.Array, kind: pa.DataType) -> pa.Array:
+    texts.drop_null()[:1].cast(kind)  # Arrow is slow to refuse a whole column.
+    return texts.cast(kind)
 
 
 def _from_clock(readings: pa.Array, zone: str) -> pa.Array:
