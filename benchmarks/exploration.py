@@ -91,10 +91,8 @@ def main() -> None:
         later = sum(exploring[half:]) / sum(greedy[half:]) - 1
         cells = [f"{sum(greedy):,}", f"{sum(exploring):,}", f"{gains[-1]:+.1%}", f"{later:+.1%}"]
         print(markdown_row([str(seed), *cells]), flush=True)
-    wins = sum(gain > 0 for gain in gains)
-    print(
-        f"\nExploring wins on {wins} of {len(gains)} seeds: {statistics.mean(gains):+.1%} on average."
-    )
+    wins, mean = sum(gain > 0 for gain in gains), statistics.mean(gains)
+    print(f"\nExploring wins on {wins} of {len(gains)} seeds: {mean:+.1%} on average.")
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ from unittest.mock import patch
 
 import pytest
 
+from clickrank.features.recipe import Field
 from clickrank.feedback import join as joining
 from clickrank.feedback import reading
 from clickrank.feedback.journal import Journal
@@ -35,6 +36,12 @@ class Worker:
     def show(self, request, at=0, **options):
         self.rank(request, at, **options)
         self.report(request, "a", "impression", at=at + 1)
+
+
+def model_of(*fields, version="other", **roles):
+    model, roles = trained().model, dict.fromkeys(("ad_id", "time", "position")) | roles
+    recipe = model.recipe.replace(fields=fields, terms=[], **roles)
+    return replace(model, recipe=recipe, version=version)
 
 
 @pytest.fixture
@@ -189,11 +196,39 @@ def test_new_names_are_limited_but_fields_are_not(worker, join, column, monkeypa
 
 
 def test_a_model_without_roles_still_gets_time_ad_and_position(worker, join, column):
-    model = trained().model
-    recipe = model.recipe.replace(fields=[], terms=[], ad_id=None, time=None, position=None)
-    worker.show("r", model=replace(model, recipe=recipe))
+    worker.show("r", model=model_of())
     join()
     assert column("time", "ad_id", "position") == ["2026-01-05 12:00:00.000000Z a 1"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "top", "slots"), [("number", 0, ["0", "1"]), ("category", "head", ["side", "side"])]
+)
+def test_an_unreported_slot_follows_the_models_own(worker, join, column, kind, top, slots):
+    model = model_of(Field(name="Slot", kind=kind, default=top), position="Slot")
+    worker.rank("r", model=model, slot="side")
+    join("--assume-shown", 2)
+    assert column("Slot") == slots
+
+
+def test_the_newest_version_says_how_a_field_is_read(worker, join, column):
+    hour = Field(name="hour", kind="time", time_format="%y%m%d%H")
+    fields = (Field(name="item", kind="category"), Field(name="size", kind="number"), hour)
+    worker.show("old", size="large")
+    worker.show("new", 1, model=model_of(*fields, ad_id="item", time="hour"), hour="14102109")
+    join()
+    assert column("item", "ad_id", "size", "hour") == [
+        "a a  2026-01-05 12:00:00.000000Z",
+        "a a  2014-10-21 13:00:00.000000Z",  # The model is in New York.
+    ]
+
+
+def test_a_torn_header_costs_its_segment(worker, join, tmp_path):
+    worker.show("r")
+    (tmp_path / "log" / "ranks-20260105T12-0.jsonl").write_text('{"format":1,"mod')
+    (tmp_path / "log" / "ranks-20260105T12-1.jsonl").touch()
+    summary = join().json
+    assert (summary["rows"], summary["torn_lines"]) == (1, 1)
 
 
 def test_segments_may_be_packed_and_moved_into_folders(worker, join, tmp_path):

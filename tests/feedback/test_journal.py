@@ -55,11 +55,18 @@ def test_a_rank_is_in_the_log_before_its_event_is_acknowledged(journal, tmp_path
     assert header["model"]["version"] == trained().model.version and rank["ads"] == ADS
 
 
+def test_a_rank_does_not_wait_in_memory_once_a_segment_is_open(journal, tmp_path):
+    journal.record_rank(trained().model, "first", 0.0, {}, ADS)
+    journal.record_events([EVENT])
+    journal.record_rank(trained().model, "second", 0.0, {}, ADS)
+    assert records(tmp_path, "ranks")[0][-1]["request_id"] == "second"
+
+
 def test_segments_rotate_by_the_hour_and_by_size(journal, tmp_path, monkeypatch):
-    monkeypatch.setattr(segments, "SEGMENT_BYTES", 1)
     for seconds in (0.0, 3599.9, 3600.0):
         journal.record_rank(trained().model, "r", seconds, {}, ADS)
     journal.record_events([EVENT])
+    monkeypatch.setattr(segments, "SEGMENT_BYTES", 1)
     journal.record_events([EVENT])
     assert [len(segment) for segment in records(tmp_path, "ranks")] == [3, 2]
     assert [len(segment) for segment in records(tmp_path, "events")] == [2, 2]

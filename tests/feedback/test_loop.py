@@ -82,23 +82,22 @@ def test_clicks_per_request_rise_as_the_loop_turns(cli, tmp_path):
     write(ads, world.ad_features())
     cli("train", first, "--no-search", "--cross", "interest:topic", "--store", store)
 
-    with running(store, "--ads", ads, "--log-dir", tmp_path / "log") as server:
-        with server.client() as client:
-            for day in range(ROUNDS):
-                world, live = world.with_new_ads(NEW_ADS), open_store(store).live()
-                write(ads, world.ad_features())
-                wait_for(client, model_version=live, ads=world.ads)
-                shown, rate = visit(client, world, day, random)
-                rates.append(rate)
-                is_last = day == ROUNDS - 1
-                joined = (
-                    run_nightly_routine(tmp_path) if is_last else run_without_waiting(cli, tmp_path)
-                )
-
-                assert max(shown) >= world.ads - NEW_ADS
-                assert joined["requests"] == REQUESTS and not joined["orphans"]
-                assert is_last or joined["clicks"] == round(rate * REQUESTS)
-                assert [each["version"] for each in joined["versions"]] == [live]
-                assert open_store(store).load().card["parent"] == live
+    options = ("--ads", ads, "--log-dir", tmp_path / "log")
+    with running(store, *options) as server, server.client() as client:
+        for day in range(ROUNDS):
+            world, live = world.with_new_ads(NEW_ADS), open_store(store).live()
+            write(ads, world.ad_features())
+            wait_for(client, model_version=live, ads=world.ads)
+            shown, rate = visit(client, world, day, random)
+            rates.append(rate)
+            if day < ROUNDS - 1:
+                joined = run_without_waiting(cli, tmp_path)
+                assert joined["clicks"] == round(rate * REQUESTS)
+            else:
+                joined = run_nightly_routine(tmp_path)
+            assert max(shown) >= world.ads - NEW_ADS
+            assert joined["requests"] == REQUESTS and not joined["orphans"]
+            assert [each["version"] for each in joined["versions"]] == [live]
+            assert open_store(store).load().card["parent"] == live
     assert np.mean(rates[-2:]) > 1.2 * rates[0]
     assert joined["versions"][0]["calibration"] == pytest.approx(1, abs=0.35)

@@ -9,6 +9,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from decimal import Decimal
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal, NotRequired, TypedDict, TypeVar
 
@@ -18,7 +19,8 @@ from clickrank.feedback.description import Description
 from clickrank.feedback.segments import HOUR, SegmentWriter, Stream
 from clickrank.model.model import Model
 
-FLUSH_SECONDS = 0.02
+IDLE_SECONDS = 1.0
+"""Between looks at whether a segment is spent."""
 BACKLOG_BYTES = 64 << 20
 """Ranks that may wait for a stalled disk. Further ones are dropped."""
 SECONDS_BETWEEN_WARNINGS = 60
@@ -42,21 +44,16 @@ class Event(TypedDict):
 
 
 class Journal:
-    """A thread does all the writing, so make the journal after any fork.
+    """A thread opens and syncs the files, so make the journal after any fork.
 
-    `on_lost` hears, on that thread, how many ranks were dropped.
+    `on_lost` hears how many ranks were dropped, on any thread but never on two at once.
     """
 
     def __init__(self, folder: Path, on_lost: Callable[[int], object] = lambda _: None) -> None:
         _check_writable(folder)
-        self._on_lost = on_lost
-        self._rank_writer = SegmentWriter(folder, Stream.RANKS, durable=False)
-        self._event_writer = SegmentWriter(folder, Stream.EVENTS, durable=True)
-        self._ranks: deque[tuple[Model, int, bytes | None]] = deque()
+        self._ranks = _Ranks(folder, on_lost)
+        self._writer = SegmentWriter(folder, Stream.EVENTS, durable=True)
         self._events: deque[tuple[int, bytes, Future[None]]] = deque()
-        self._backlog = 0
-        self._header: dict[str, Any] = {}
-        self._next_warning = 0.0
         self._closed, self._closing, self._wake = False, threading.Lock(), threading.Event()
         self._thread = threading.Thread(target=self._run, name="journal", daemon=True)
         self._thread.start()
@@ -70,14 +67,12 @@ class Journal:
         ads: Sequence[ServedAd],
         explored: bool = False,
     ) -> None:
-        """Note the ads returned, in order. Never waits for the disk, and never fails with it."""
-        line = None
-        if self._backlog < BACKLOG_BYTES:
-            texts = [ad if type(ad["id"]) is str else _with_text_id(ad) for ad in ads]
-            record = {"request_id": request_id, "time": time, "explored": explored}
-            line = to_json({**record, "context": context, "ads": texts})
-            self._backlog += len(line)
-        self._ranks.append((model, int(time // HOUR), line))
+        """Note the ads returned, in order. Waits for no sync, and never fails with the disk."""
+        texts = [ad if type(ad["id"]) is str else _with_text_id(ad) for ad in ads]
+        record = {"request_id": request_id, "time": time, "explored": explored}
+        line = to_json({**record, "context": context, "ads": texts}) + b"\n"
+        if not self._ranks.add(model, int(time // HOUR), line):
+            self._wake.set()
 
     def record_events(self, events: Sequence[Event]) -> None:
         """Returns once they are on disk, or raises `OSError`. Callers at once share an fsync."""
@@ -103,55 +98,93 @@ class Journal:
     def _run(self) -> None:
         is_last = False
         while not is_last:
-            self._wake.wait(FLUSH_SECONDS)
+            self._wake.wait(IDLE_SECONDS)
             self._wake.clear()
             is_last = self._closed
             # Taken first and written last, an event never reaches the log before its rank.
             events = _drained(self._events)
-            self._write_ranks()
+            self._ranks.flush()
             self._write_events(events)
-        self._rank_writer.close()
-        self._event_writer.close()
-
-    def _write_ranks(self) -> None:
-        self._backlog, lost = 0, 0
-        groups = defaultdict(list)
-        for model, hour, line in _drained(self._ranks):
-            if line:
-                groups[model, hour].append(line)
-            else:
-                lost += 1
-        for (model, hour), lines in groups.items():
-            try:
-                self._rank_writer.append(b"\n".join([*lines, b""]), hour, self._header_of(model))
-            except Exception as error:  # Whatever it is, events wait on this thread.
-                self._warn(error)
-                lost += len(lines)
-        if lost:
-            self._on_lost(lost)
+        self._ranks.close()
+        self._writer.close()
 
     def _write_events(self, events: list[tuple[int, bytes, Future[None]]]) -> None:
+        self._writer.close_if_spent()
         for hour in sorted({hour for hour, _, _ in events}):
             lines, waiting = zip(*(event[1:] for event in events if event[0] == hour), strict=True)
             try:
-                self._event_writer.append(b"".join(lines), hour, {})
+                self._writer.append(b"".join(lines), hour, {})
             except OSError as error:
-                self._warn(error)
+                _warn(error)
                 for written in waiting:
                     written.set_exception(error)
             else:
                 for written in waiting:
                     written.set_result(None)
 
-    def _header_of(self, model: Model) -> dict[str, Any]:
-        if not self._header or self._header["model"]["version"] != model.version:
-            self._header = {"model": Description.of(model).model_dump(exclude_defaults=True)}
-        return self._header
 
-    def _warn(self, error: Exception) -> None:
-        if time.monotonic() >= self._next_warning:
-            self._next_warning = time.monotonic() + SECONDS_BETWEEN_WARNINGS
-            log.error("the feedback log cannot be written: %s", error)
+class _Ranks:
+    """A rank goes straight into an open segment, where it outlives a killed worker.
+
+    Where one must be opened first, which can be slow or fail, the rank waits for `flush`.
+    """
+
+    def __init__(self, folder: Path, on_lost: Callable[[int], object]) -> None:
+        self._writer, self._on_lost = SegmentWriter(folder, Stream.RANKS, durable=False), on_lost
+        self._writing = threading.Lock()
+        self._waiting: deque[tuple[Model, int, bytes]] = deque()
+        self._waiting_bytes = 0
+        self._version: str | None = None
+        self._header: dict[str, Any] = {}
+
+    def add(self, model: Model, hour: int, line: bytes) -> bool:
+        """False if the line waits."""
+        if self._writing.acquire(blocking=False):
+            try:
+                is_next = not self._waiting and model.version == self._version
+                if is_next and self._writer.is_open_for(hour, self._header):
+                    self._write(model, hour, [line])
+                    return True
+            finally:
+                self._writing.release()
+        self._waiting_bytes += len(line)
+        self._waiting.append((model, hour, line if self._waiting_bytes < BACKLOG_BYTES else b""))
+        return False
+
+    def flush(self) -> None:
+        with self._writing:
+            self._writer.close_if_spent()
+            self._waiting_bytes, groups = 0, defaultdict(list)
+            for model, hour, line in _drained(self._waiting):
+                groups[model, hour].append(line)
+            for (model, hour), lines in groups.items():
+                self._write(model, hour, lines)
+
+    def close(self) -> None:
+        with self._writing:
+            self._writer.close()
+
+    def _write(self, model: Model, hour: int, lines: list[bytes]) -> None:
+        lost = lines.count(b"")
+        try:
+            if model.version != self._version:
+                self._header = {"model": Description.of(model).model_dump(exclude_defaults=True)}
+                self._version = model.version
+            self._writer.append(b"".join(lines), hour, self._header)
+        except Exception as error:  # Whatever it is, ranking and events must go on.
+            _warn(error)
+            lost = len(lines)
+        if lost:
+            self._on_lost(lost)
+
+
+def _warn(error: Exception) -> None:
+    _warn_once(str(getattr(error, "strerror", error)), time.monotonic() // SECONDS_BETWEEN_WARNINGS)
+
+
+@lru_cache(maxsize=8)
+def _warn_once(cause: str, _period: float) -> None:
+    log.error("the feedback log cannot be written: %s", cause)
 
 
 def _check_writable(folder: Path) -> None:

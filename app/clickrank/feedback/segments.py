@@ -53,7 +53,7 @@ class SegmentWriter:
     def append(self, lines: bytes, hour: int, header: dict[str, Any]) -> None:
         """`hour` counts from 1970. After an `OSError`, the lines are taken back if they can be."""
         try:
-            if self._descriptor is None or self._holds != (hour, header) or self._is_spent():
+            if self._descriptor is None or not self.is_open_for(hour, header):
                 self._descriptor = self._begin(hour, header)
                 lines = to_json({"format": FORMAT_VERSION, **header}) + b"\n" + lines
             self._write(self._descriptor, lines)
@@ -61,14 +61,21 @@ class SegmentWriter:
             self._abandon()
             raise
 
+    def is_open_for(self, hour: int, header: dict[str, Any]) -> bool:
+        return self._descriptor is not None and self._holds == (hour, header)
+
+    def close_if_spent(self) -> None:
+        """A segment is spent once it is large, or someone has moved or deleted it."""
+        if self._descriptor is not None and (
+            self._size >= SEGMENT_BYTES or not os.access(self._path, os.F_OK)
+        ):
+            self.close()
+
     def close(self) -> None:
         descriptor, self._descriptor = self._descriptor, None
         if descriptor is not None:
             with suppress(OSError):  # What was promised to be on disk already is.
                 os.close(descriptor)
-
-    def _is_spent(self) -> bool:
-        return self._size >= SEGMENT_BYTES or not self._path.exists()
 
     def _begin(self, hour: int, header: dict[str, Any]) -> int:
         self.close()
