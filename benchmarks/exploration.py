@@ -33,9 +33,9 @@ class Traffic:
     """Both for each day."""
 
 
-def first_model(seed: int) -> Trained:
+def first_model(seed: int, search: bool) -> Trained:
     log = log_of_frame(pa.concat_tables(simulate(FIRST_ROWS, seed, ads=FIRST_ADS)))
-    return train(log, Options(search=False, declared=Declared(crosses=("interest:topic",))))
+    return train(log, Options(search=search, declared=Declared(crosses=("interest:topic",))))
 
 
 def daily_clicks(trained: Trained, traffic: Traffic, seed: int, explore: bool) -> list[int]:
@@ -80,12 +80,13 @@ def main() -> None:
     parser.add_argument("--days", type=int, default=21)
     parser.add_argument("--requests", type=int, default=4000, help="a day")
     parser.add_argument("--new-ads", type=int, default=10, help="a day")
+    parser.add_argument("--search", action="store_true", help="search for the first recipe")
     given = parser.parse_args()
     traffic, gains = Traffic(given.days, given.requests, given.new_ads), []
     print(markdown_row(["seed", "greedy clicks", "exploring clicks", "gain", "in the second half"]))
     print(markdown_row(["---"] * 5))
     for seed in range(given.seeds):
-        trained, half = first_model(seed), traffic.days // 2
+        trained, half = first_model(seed, given.search), traffic.days // 2
         greedy, exploring = (daily_clicks(trained, traffic, seed, way) for way in (False, True))
         gains.append(sum(exploring) / sum(greedy) - 1)
         later = sum(exploring[half:]) / sum(greedy[half:]) - 1
