@@ -21,7 +21,14 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-SHARED_SOURCES = ("compiled.py", "features/hashing.py", "features/keys.py", "features/table.py")
+SHARED_SOURCES = (
+    "compiled.py",
+    "features/hashing.py",
+    "features/keys.py",
+    "features/table.py",
+    "solvers/chunks.py",
+    "solvers/row_steps.py",
+)
 """Files with kernels that other files call. numba's cache overlooks edits to those."""
 
 

@@ -21,13 +21,13 @@ import tomli_w
 from clickrank.columns import Kind, canonical
 from clickrank.errors import OptionError
 
-MAX_FACTORS = 3
+MAX_FACTORS = 4
 MAX_TERMS = 65_535
 Penalty = Annotated[float, pydantic.Field(ge=0)]
 
 HEADING = """\
 # A clickrank recipe. Edit it, and pass it back with: clickrank train FILE --recipe THIS_FILE
-# A term lists one to three factors: site, price/16 (the bins named 16), rooms/exact, time/hour,
+# A term lists one to four factors: site, price/16 (the bins named 16), rooms/exact, time/hour,
 # time/weekday. A larger penalty holds its weights closer to zero.
 
 """
@@ -55,6 +55,8 @@ class Field(Frozen, frozen=True):
     """Stands in for a missing value: a position's top slot, a plain number's mean."""
     time_format: str | None = None
     """The `strptime` pattern of the training files, where they held neither ISO nor epoch times."""
+    words_are_missing: bool = False
+    """In files, text among this field's numbers is a missing value and no error."""
     bins: dict[str, tuple[float, ...]] = {}
     """Named sets of edges. A value on an edge falls in the bin above."""
 
@@ -75,10 +77,9 @@ class Term(Frozen, frozen=True):
     factors: Annotated[tuple[str, ...], pydantic.Field(min_length=1, max_length=MAX_FACTORS)]
     penalty: Penalty = 3.0
     """L2 on each weight: the precision of its prior."""
-    frequency_penalty: Penalty | None = None
-    """If set, values seen about equally often share a prior mean, which has this penalty."""
-    smooth_penalty: Penalty | None = None
-    """If set, neighbouring bins share a prior mean, which has this penalty."""
+    shared_penalty: Penalty | None = None
+    """If set, the weights share a prior mean with this penalty: a curve over a number's bins or,
+    in any other term, over how often each value was seen."""
 
 
 @dataclass(frozen=True)
@@ -101,6 +102,8 @@ class Recipe(Frozen, frozen=True):
     position: str | None = None
     time_zone: str = "UTC"
     plain: bool = False
+    offset: float = 0.0
+    """Added to an exact fit's intercept. Rare values fit their own rows, which biases the rest."""
     ignored: dict[str, str] = {}
     """Columns left out, each with the reason."""
     fields: tuple[Field, ...]

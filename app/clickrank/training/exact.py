@@ -1,7 +1,6 @@
 """Fitting by a solver that goes over all the rows until the objective is least."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -16,6 +15,7 @@ from clickrank.training.estimate import Estimate
 from clickrank.training.learner import LocalLearner
 from clickrank.training.parent import Parent
 from clickrank.training.plan import Plan
+from clickrank.training.priors import Priors
 from clickrank.training.progress import Progress
 from clickrank.training.shelf import Shelf
 from clickrank.training.vocabulary import Eviction, Features, unseen_weights
@@ -38,22 +38,23 @@ class ExactFit:
 
     def __init__(self, plan: Plan, progress: Progress) -> None:
         self._plan, self._progress, self._encoder = plan, progress, Encoder(plan.recipe)
+        self._curve: list[tuple[float, float]] = []
         self._last: tuple[Array, Array] | None = None
         """The last fit's parameters: the weights' own, and the shared ones."""
 
     def estimate(
         self, rows: Likelihood, features: Features, final: bool, belief: Belief | None = None
     ) -> Estimate:
-        objective, serving_basis = self._objective(rows, features, belief)
+        objective, priors = self._objective(rows, features, belief)
         fit = self._solve(objective, features, final)
-        weights = fit.parameters if serving_basis is None else serving_basis @ fit.parameters
+        weights = (priors or objective).weights(fit.parameters).copy()
+        weights[0] += self._plan.recipe.offset
         information = rows.hessian_diagonal(objective.weights(fit.parameters))
         if belief:
             information = information + belief.information
         is_plain = self._plan.recipe.plain
         more = plain.ledger_columns(objective, fit.parameters) if is_plain and final else {}
-        steps = fit.iterations[:: -max(len(fit.iterations) // CURVE_POINTS, 1)][::-1]
-        curve = [(float(step.number), float(step.loss)) for step in steps]
+        curve = self._curve[:: -max(len(self._curve) // CURVE_POINTS, 1)][::-1]
         return Estimate(features, weights, information, fit.solver, fit.converged, curve, more)
 
     def forget(self, eviction: Eviction) -> None:
@@ -63,29 +64,21 @@ class ExactFit:
 
     def _objective(
         self, rows: Likelihood, features: Features, belief: Belief | None
-    ) -> tuple[Objective, Any]:
-        """The objective, and the basis that turns its parameters into published weights."""
-        recipe, center = self._plan.recipe, None
+    ) -> tuple[Objective, Priors | None]:
+        recipe, basis, center, priors = self._plan.recipe, None, None, None
         l2 = np.array([*(term.penalty for term in recipe.terms), 0])[features.terms]
         if belief:
-            basis, serving_basis, l2, center = None, None, l2 + belief.information, belief.weights
+            l2, center = l2 + belief.information, belief.weights.copy()
+            center[0] -= recipe.offset
         elif recipe.plain or not l2[1:].all():
             free = plain.free_weights(self._encoder, features, self._plan.options.l1)
-            basis = serving_basis = plain.selection(free, len(features))
-            l2 = l2[free]
-        elif not any(t.frequency_penalty or t.smooth_penalty for t in recipe.terms):
-            basis = serving_basis = None
-        else:
-            from clickrank.training.priors import priors
-
-            terms = features.terms.copy()
-            terms[: unseen_weights(self._encoder).start] = -1
-            shared = priors(recipe, terms, features.keys, features.counts.astype(np.float32))
-            basis, serving_basis = shared.basis, shared.serving_basis
-            l2 = np.concatenate([l2, shared.l2[len(l2) :]])
+            l2, basis = l2[free], plain.selection(free, len(features))
+        elif any(term.shared_penalty is not None for term in recipe.terms):
+            priors = Priors(self._encoder, features)
+            l2, basis = np.concatenate([l2, priors.penalties]), priors.basis()
         l1 = np.full(len(l2), self._plan.options.l1)
         l1[0] = 0
-        return Objective(rows, l2, l1, basis, center), serving_basis
+        return Objective(rows, l2, l1, basis, center), priors
 
     def _solve(self, objective: Objective, features: Features, final: bool) -> Fit:
         settings = self._plan.options.settings
@@ -98,6 +91,9 @@ class ExactFit:
             name_of=lambda parameter: self._name(objective, features, parameter),
             on_iteration=self._progress.iterated,
         )
+        earlier = [] if starts_anew else self._curve
+        losses = enumerate((float(step.loss) for step in fit.iterations), len(earlier))
+        self._curve = [*earlier, *losses]
         self._last = fit.parameters[: len(features)], fit.parameters[len(features) :]
         return fit
 

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from clickrank.compiled import Array
-from clickrank.errors import FitError
 from clickrank.features.encoder import Encoder
 from clickrank.features.labels import CROSS_SIGN, MISSING_LABEL, WEEKDAYS
 from clickrank.features.recipe import View
@@ -36,11 +35,8 @@ def selection(free: Array, size: int) -> Any:
 
 
 def ledger_columns(objective: Objective, parameters: Array) -> dict[str, Array]:
-    rows = objective.likelihood
-    errors = np.full(rows.size, np.nan)
-    with contextlib.suppress(FitError):  # Too many weights to invert the Hessian.
-        spread_out = objective.weights(standard_errors(objective, parameters))
-        errors = np.where(objective.weights(np.ones(objective.size)) != 0, spread_out, np.nan)
+    errors = objective.weights(standard_errors(objective, parameters))
+    errors[objective.weights(np.ones(objective.size)) == 0] = np.nan
     return {"std_error": errors, "spread": _spreads(objective)}
 
 

@@ -15,6 +15,8 @@ from clickrank.training.inference import Inference, with_codes_as_categories
 from clickrank.training.options import Options
 from clickrank.training.progress import Progress
 from clickrank.training.roles import assign_roles, column, guessed_numbers
+from clickrank.training.search import search
+from clickrank.training.search.sample import rows_to_read
 
 ROWS_TO_INFER_FROM = 100_000
 ROWS_SHARE_OF_MEMORY = 0.4
@@ -58,9 +60,8 @@ class Plan:
 
 def make_plan(log: Log, options: Options, progress: Progress) -> Plan:
     searching = options.search and not (options.plain or options.recipe)
-    if searching:
-        from clickrank.training.search import SAMPLE_ROWS
-    size = max(SAMPLE_ROWS, ROWS_TO_INFER_FROM) if searching else ROWS_TO_INFER_FROM
+    size = rows_to_read(len(log.columns))
+    size = size if searching else min(size, ROWS_TO_INFER_FROM)
     is_whole = log.estimated_rows <= size
     outcome = _outcome(log, options)
     recipe, sample, declared = _first_recipe(log, outcome, options, size)
@@ -75,9 +76,9 @@ def make_plan(log: Log, options: Options, progress: Progress) -> Plan:
     holdout = choose_holdout(sample, recipe, rows, order, in_order, options.settings.seed)
     found_signal = None
     if searching:
-        learnt = sample.take(~holdout.mask(sample))
-        recipe, found_signal = _search(recipe, learnt, rows, options, progress)
-        recipe = with_codes_as_categories(recipe, declared)
+        progress.say("Searching for bins, crosses and penalties.")
+        found = search(recipe, sample.take(~holdout.mask(sample)), declared, options.settings.seed)
+        recipe, found_signal = with_codes_as_categories(found.recipe, declared), found.signal
     return Plan(
         options=options,
         recipe=_with_given_penalties(recipe, options),
@@ -137,7 +138,7 @@ def _first_recipe(
     zone = options.declared.time_zone or "UTC"
     checked_recipe({"label": "", "fields": (), "terms": (), "time_zone": zone}, "--time-zone")
     asked = Wanted(roles.kinds, outcome, time_zone=zone, tentative=guessed_numbers(log, options))
-    sample = log.sample(asked, rows, thorough)
+    sample = log.sample(replace(asked, lenient=options.declared.lenient), rows, thorough)
     if not len(sample):
         check_outcomes(log, outcome, 0, 0, 0)
     recipe = Inference(log, roles, sample, options).recipe(outcome.label, zone)
@@ -154,24 +155,14 @@ def _check_roles(recipe: Recipe, options: Options) -> None:
             )
 
 
-def _search(
-    recipe: Recipe, sample: Batch, rows: int, options: Options, progress: Progress
-) -> tuple[Recipe, bool]:
-    from clickrank.training.search import SearchSample, search
-
-    columns = {field.name: sample.columns[field.name] for field in recipe.fields}
-    searched = SearchSample(columns, sample.clicks, sample.trials, times_of(sample, recipe), rows)
-    found = search(recipe, searched, options.settings.seed, progress.say)
-    return found.recipe, found.found_signal
-
-
 def _with_given_penalties(recipe: Recipe, options: Options) -> Recipe:
     """`--l2` and `--l1` state the whole objective, so shared priors go."""
     if options.l2 is None and not options.l1:
         return recipe
     penalties = (term.penalty if options.l2 is None else options.l2 for term in recipe.terms)
     pairs = zip(recipe.terms, penalties, strict=True)
-    return recipe.replace(terms=[Term(factors=term.factors, penalty=l2) for term, l2 in pairs])
+    terms = [Term(factors=term.factors, penalty=l2) for term, l2 in pairs]
+    return recipe.replace(terms=terms, offset=0)
 
 
 def _last_time(sample: Batch, recipe: Recipe) -> float | None:

@@ -1,0 +1,84 @@
+"""The search for bins, crosses and penalties, by cross-validation on a bounded sample.
+
+A small sample is searched several times, on different folds, and the priors found are averaged.
+"""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+
+from clickrank.features.recipe import Recipe, Term
+from clickrank.logs import Batch
+from clickrank.machine import ordered_map
+from clickrank.training.holdout import times_of
+from clickrank.training.search.blocks import MOST_PENALTY
+from clickrank.training.search.offers import Offers
+from clickrank.training.search.run import Outcome, run
+from clickrank.training.search.sample import affordable_rows, folds_of, thinned
+
+MOST_RUNS = 3
+MOST_CROSSES = 48
+LEAST_SIGNAL = 3.0
+"""In held-out log-likelihood."""
+MOST_AD_PENALTY = 100.0
+"""New ads must be able to earn a weight, however alike those in the log are."""
+
+
+@dataclass(frozen=True)
+class Found:
+    recipe: Recipe
+    signal: bool
+    """Without any, the recipe's penalties hold the model at the base rate."""
+
+
+def search(recipe: Recipe, sample: Batch, quantities: frozenset[str], seed: int) -> Found:
+    random, rows = np.random.default_rng(seed), affordable_rows(len(recipe.terms))
+    sample = thinned(sample.take(sample.trials > 0), rows, random)
+    offers = Offers(recipe, sample, quantities)
+    runs = max(min(rows // 2 // len(sample), MOST_RUNS), 1)
+    splits = [folds_of(len(sample), times_of(sample, recipe), random) for _ in range(runs)]
+    outcomes = list(ordered_map(lambda folds: run(offers, sample, folds), splits))
+    if np.mean([outcome.gain for outcome in outcomes]) < LEAST_SIGNAL:
+        held = [Term(factors=term.factors, penalty=MOST_PENALTY) for term in recipe.terms]
+        return Found(recipe.replace(terms=held), signal=False)
+    offset = round(float(np.mean([outcome.offset for outcome in outcomes])), 3)
+    found = offers.recipe.replace(terms=_averaged(outcomes, offers), offset=offset)
+    return Found(_without_unused_bins(found), signal=True)
+
+
+def _averaged(outcomes: list[Outcome], offers: Offers) -> list[Term]:
+    """Each term with its mean prior variance over the runs: the fields', then the best crosses."""
+    found: dict[tuple[str, ...], list[Term]] = defaultdict(list)
+    worth: dict[tuple[str, ...], float] = defaultdict(float)
+    for outcome in outcomes:
+        for term, its_worth in zip(outcome.terms, outcome.worths, strict=True):
+            found[term.factors].append(term)
+            worth[term.factors] += its_worth
+    given = [factors for factors in offers.first_terms if factors in found]
+    crosses = sorted(
+        (key for key in found if key not in given), key=worth.__getitem__, reverse=True
+    )
+    terms = []
+    for factors in given + crosses[:MOST_CROSSES]:
+        penalty = _mean([term.penalty for term in found[factors]], len(outcomes))
+        shared = [term.shared_penalty for term in found[factors] if term.shared_penalty]
+        if factors == (offers.recipe.ad_id,):
+            penalty = min(penalty, MOST_AD_PENALTY)
+        shared_penalty = _mean(shared, len(outcomes)) if shared else None
+        terms.append(Term(factors=factors, penalty=penalty, shared_penalty=shared_penalty))
+    return terms
+
+
+def _mean(penalties: list[float], runs: int) -> float:
+    """A run without the term gave it no variance."""
+    return float(f"{runs / sum(1 / penalty for penalty in penalties):.3g}")
+
+
+def _without_unused_bins(recipe: Recipe) -> Recipe:
+    used = {name for term in recipe.terms for name in term.factors}
+    fields = []
+    for field in recipe.fields:
+        bins = {name: edges for name, edges in field.bins.items() if f"{field.name}/{name}" in used}
+        fields.append(field.model_copy(update={"bins": bins}))
+    return recipe.replace(fields=fields)

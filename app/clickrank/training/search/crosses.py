@@ -1,0 +1,92 @@
+"""Which crosses to try, and picking the best of them one at a time."""
+
+import heapq
+from collections import Counter
+from collections.abc import Iterator
+
+from clickrank.features.recipe import MAX_FACTORS, View
+from clickrank.machine import ordered_map
+from clickrank.training.search.folds import Folds
+from clickrank.training.search.groups import Groups
+from clickrank.training.search.offers import Offers
+
+Cross = tuple[str, ...]
+
+LEAST_GAIN = 7
+"""In held-out log-likelihood. The best of a few hundred useless crosses gains about this much."""
+NEW_TRIES, REPEATED_TRIES = 300, 100
+"""In each round."""
+PROMISING = 6
+"""Crosses that are extended by another factor although they were not picked."""
+MOST_FACTORS = 80
+TRIES_A_PICK = 8
+NEARLY_BEST = 0.8
+LEAST_WORTH = 5.0
+"""Credited to every factor: some matter only together."""
+
+
+class Crosses:
+    def __init__(self, offers: Offers, folds: Folds) -> None:
+        self._offers, self._folds = offers, folds
+        self._factors = {name: offers.by_name[name].factor for name in offers.by_name}
+        self._gains: dict[Cross, float] = {}
+        self._used = {tuple(sorted(factors)) for factors in offers.first_terms}
+
+    def best(self, count: int, least: float) -> Iterator[tuple[Cross, Groups, float]]:
+        """Up to so many crosses, each with its penalty. The caller adds one before the next."""
+        crosses = [*self._untried()[:NEW_TRIES], *self._best_tried(REPEATED_TRIES)]
+        self._gains |= zip(crosses, ordered_map(self._gain, crosses), strict=True)
+        queue = sorted((-self._gains[cross], cross) for cross in crosses)
+        least = max(least, LEAST_GAIN)
+        for _ in range(count * TRIES_A_PICK):
+            if not count or not queue or -queue[0][0] < least:
+                return
+            cross = heapq.heappop(queue)[1]
+            groups = self._offers.groups(cross)
+            gain, penalty = self._folds.gain(groups)  # Earlier picks may have taken some of it.
+            if gain < max(least, -NEARLY_BEST * queue[0][0] if queue else 0):
+                self._gains[cross] = gain
+                heapq.heappush(queue, (-gain, cross))
+            else:
+                self._used.add(cross)
+                del self._gains[cross]
+                count -= 1
+                yield cross, groups, penalty
+
+    def _gain(self, cross: Cross) -> float:
+        groups = self._offers.groups(cross)
+        if groups.size == max(self._offers.by_name[name].groups.size for name in cross):
+            return 0.0  # One factor decides the others.
+        return self._folds.gain(groups)[0]
+
+    def _best_tried(self, count: int) -> list[Cross]:
+        return heapq.nlargest(count, self._gains, key=self._gains.__getitem__)
+
+    def _untried(self) -> list[Cross]:
+        """Factors and crosses with one factor more, those with the worthiest parts first."""
+        worths, blocks = self._factor_worths(), self._folds.blocks
+        stems: dict[Cross, float] = {(name,): worth for name, worth in worths.items()}
+        stems |= {cross: self._gains[cross] for cross in self._best_tried(PROMISING)}
+        stems |= {block.factors: 3 * block.worth for block in blocks if len(block.factors) > 1}
+        ranks: dict[Cross, float] = {}
+        for stem, stem_worth in stems.items():
+            for name, worth in worths.items() if len(stem) < MAX_FACTORS and stem_worth > 1 else ():
+                cross = tuple(sorted({*stem, name}))
+                if cross not in self._gains and cross not in self._used and self._allowed(cross):
+                    ranks[cross] = max(ranks.get(cross, 0), stem_worth * worth)
+        return sorted(ranks, key=ranks.__getitem__, reverse=True)
+
+    def _factor_worths(self) -> dict[str, float]:
+        """Of the worthiest factors, by what the terms that use their fields explain."""
+        by_label: dict[str, float] = {}
+        for block in self._folds.blocks:
+            for label in (self._factors[name].label for name in block.factors):
+                by_label[label] = by_label.get(label, 0) + block.worth
+        names = self._offers.crossable
+        worths = {name: LEAST_WORTH + by_label.get(self._factors[name].label, 0) for name in names}
+        return dict(Counter(worths).most_common(MOST_FACTORS))
+
+    def _allowed(self, cross: Cross) -> bool:
+        factors = [self._factors[name] for name in cross]
+        bags = sum(factor.view is View.BAG for factor in factors)
+        return len(cross) == len({factor.label for factor in factors}) > 1 and bags <= 1

@@ -1,0 +1,65 @@
+"""How a factor or a cross sorts the sample's rows into groups, one for each of its keys."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from clickrank.compiled import Array, kernel
+from clickrank.features.hashing import PRIME_1
+from clickrank.features.table import empty_table, find_in_turn
+
+ENTRY = np.dtype([("key", "u8"), ("number", "i4")], align=True)
+
+
+@dataclass(frozen=True)
+class Groups:
+    """Row `rows[i]` has key `keys[i]`. Keys are numbered from 0."""
+
+    keys: Array
+    rows: Array
+    size: int
+    is_bag: bool = False
+    """Only in a bag do rows repeat."""
+
+    @classmethod
+    def of(cls, codes: Array, rows: Array, is_bag: bool = False) -> "Groups":
+        scrambled = (codes.astype(np.uint64, copy=False) + np.uint64(1)) * PRIME_1
+        keys, size = _numbered(scrambled, empty_table(ENTRY, len(codes), load=0.6))
+        return cls(keys, rows, size, is_bag)
+
+    @cached_property
+    def counts(self) -> Array:
+        return np.bincount(self.keys, minlength=self.size)
+
+    def crossed(self, other: "Groups") -> "Groups":
+        if other.is_bag:
+            return other.crossed(self)
+        others = other.keys[self.rows] if self.is_bag else other.keys
+        if self.size * other.size > 8 * len(self.keys):
+            return Groups.of(self.keys * np.int64(other.size) + others, self.rows, self.is_bag)
+        keys, size = _numbered_pairs(self.keys, others, self.size, other.size)
+        return Groups(keys, self.rows, size, self.is_bag)
+
+
+@kernel
+def _numbered(codes: Array, table: Array) -> tuple[Array, int]:
+    numbers, size = np.empty(len(codes), np.int32), 0
+    for at in range(len(codes)):
+        entry = table[find_in_turn(table, codes, at)]
+        if entry["key"] == 0:
+            entry["key"], entry["number"], size = codes[at], size, size + 1
+        numbers[at] = entry["number"]
+    return numbers, size
+
+
+@kernel
+def _numbered_pairs(first: Array, second: Array, height: int, width: int) -> tuple[Array, int]:
+    """The same, for pairs so few that each can have a slot."""
+    numbers, slots, size = np.empty(len(first), np.int32), np.zeros(height * width, np.int32), 0
+    for at in range(len(first)):
+        slot = np.uint64(first[at] * width + second[at])
+        size += slots[slot] == 0
+        slots[slot] = slots[slot] or size
+        numbers[at] = slots[slot] - 1
+    return numbers, size

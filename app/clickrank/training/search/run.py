@@ -1,0 +1,82 @@
+"""One search, on one split into folds: tune, add the best crosses, and tune again."""
+
+from dataclasses import dataclass
+
+from clickrank.compiled import Array
+from clickrank.features.recipe import Term, View
+from clickrank.logs import Batch
+from clickrank.training.curves import bin_curve, frequency_curve, frequency_levels
+from clickrank.training.search.blocks import Block, Curve, Penalty
+from clickrank.training.search.crosses import LEAST_GAIN, Crosses
+from clickrank.training.search.folds import MANY_KEYS, Folds
+from clickrank.training.search.groups import Groups
+from clickrank.training.search.offers import Offers
+
+ROUNDS, CROSSES_A_ROUND = 6, 8
+FIRST_SWEEPS, SWEEPS_A_ROUND, LAST_SWEEPS = 10, 4, 10
+FIRST_PENALTY, FIRST_BIN_CURVE_PENALTY, FIRST_FREQUENCY_PENALTY = 10.0, 20.0, 100.0
+CAUTION = 5
+"""Times the penalty at which a cross looked best, and the usual one for a bin beside its curve."""
+LEAST_WORTH = 0.3
+"""A term that explains less log-likelihood than this is dropped."""
+LUCK_A_TERM = 0.75
+LEAST_SHARE = 1e-4
+"""Of the loss. A cross that gains less is not worth its time in serving."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    terms: list[Term]
+    worths: list[float]
+    offset: float
+    gain: float
+    """In held-out log-likelihood, over the base rate, less what so many terms win by luck."""
+
+
+def run(offers: Offers, sample: Batch, fold_of_row: Array) -> Outcome:
+    folds = Folds(sample.clicks, sample.trials, fold_of_row)
+    base_loss, base_dispersion = folds.loss, folds.dispersion
+    for factors in offers.first_terms:
+        folds.add(_block(offers, factors, offers.groups(factors), FIRST_PENALTY))
+    _tune(folds, offers, FIRST_SWEEPS)
+    crosses = Crosses(offers, folds)
+    for _ in range(ROUNDS):
+        terms = len(folds.blocks)
+        least = LEAST_SHARE * folds.loss / folds.dispersion
+        for cross, groups, penalty in crosses.best(CROSSES_A_ROUND, least):
+            folds.add(_block(offers, cross, groups, CAUTION * penalty))
+            folds.approximate()
+        if len(folds.blocks) == terms:
+            break
+        _tune(folds, offers, SWEEPS_A_ROUND)
+    _tune(folds, offers, LAST_SWEEPS)
+    terms, worths = list(map(_term, folds.blocks)), [block.worth for block in folds.blocks]
+    luck = sum(LUCK_A_TERM if t.factors in offers.first_terms else LEAST_GAIN for t in terms)
+    return Outcome(terms, worths, folds.offset, (base_loss - folds.loss) / base_dispersion - luck)
+
+
+def _tune(folds: Folds, offers: Offers, sweeps: int) -> None:
+    folds.approximate()
+    for sweep in range(1 + sweeps):
+        folds.sweep(tune=sweep > 0)
+    for block in list(folds.blocks):
+        if block.worth < LEAST_WORTH and block.factors not in offers.kept_terms:
+            folds.remove(block)
+    folds.approximate()
+
+
+def _block(offers: Offers, factors: tuple[str, ...], groups: Groups, penalty: float) -> Block:
+    offer, curve = offers.by_name[factors[0]], None
+    if len(factors) == 1 and offer.factor.view is View.BINS:
+        if (bins := len(offer.factor.edges) + 1) > 2:
+            curve = Curve(offer.bins, bin_curve(bins), Penalty(FIRST_BIN_CURVE_PENALTY))
+            penalty *= CAUTION
+    elif groups.size > MANY_KEYS:
+        levels = frequency_levels(groups.counts - 1)
+        curve = Curve(levels, frequency_curve(), Penalty(FIRST_FREQUENCY_PENALTY))
+    return Block(factors, groups, penalty, curve)
+
+
+def _term(block: Block) -> Term:
+    shared = block.curve.penalty.value if block.curve else None
+    return Term(factors=block.factors, penalty=block.penalty.value, shared_penalty=shared)

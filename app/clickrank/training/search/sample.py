@@ -1,0 +1,46 @@
+"""The rows that the search works on: few enough that it does not grow with the log."""
+
+import numpy as np
+
+from clickrank.compiled import Array
+from clickrank.logs import Batch
+from clickrank.training.search.lanes import FOLDS
+
+MOST_ROWS_READ, MOST_CELLS_READ = 1_000_000, 12_000_000
+WORK = 13_000_000
+"""Rows times terms."""
+USUAL_CROSSES = 30
+MAJORITY = 3
+"""Rows of the commoner outcome kept for each of the rarer. More would say little more."""
+TIME_BLOCKS = 64
+
+
+def rows_to_read(columns: int) -> int:
+    return min(MOST_ROWS_READ, MOST_CELLS_READ // max(columns, 1))
+
+
+def affordable_rows(terms: int) -> int:
+    return WORK // (terms + USUAL_CROSSES)
+
+
+def thinned(sample: Batch, rows: int, random: np.random.Generator) -> Batch:
+    """About so many rows. The commoner outcome goes first, which moves only the intercept."""
+    if len(sample) <= rows:
+        return sample
+    clicked, chances = sample.clicks > 0, np.ones(len(sample))
+    if np.array_equal(sample.clicks[clicked], sample.trials[clicked]):
+        is_common = clicked == (clicked.mean() > 0.5)
+        rare = np.count_nonzero(~is_common)
+        chances[is_common] = min(max(MAJORITY * rare, rows - rare) / is_common.sum(), 1)
+    return sample.take(random.random(len(sample)) < chances * rows / chances.sum())
+
+
+def folds_of(rows: int, times: Array | None, random: np.random.Generator) -> Array:
+    """Each row's fold. Rows close in time share one, so that knowing a moment earns nothing."""
+    order = random.permutation(rows)
+    if times is None or rows < 10 * TIME_BLOCKS:
+        return order % FOLDS
+    ranks = np.empty(rows, np.int64)
+    ranks[np.lexsort((order, times))] = np.arange(rows)
+    turns = random.permuted(np.tile(np.arange(FOLDS), (TIME_BLOCKS // FOLDS, 1)), axis=1)
+    return turns.ravel()[ranks * TIME_BLOCKS // rows]
