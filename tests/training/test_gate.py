@@ -47,3 +47,14 @@ def test_a_model_that_is_worse_on_the_same_rows_is_not_live(bench, nights):
     ended = promote(bench, nights[1], "--ignore", "site,price")
     assert ended.code == 3
     assert "neither has learnt" in ended.json["gate"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_small_shuffled_night_is_not_live(bench, nights, seed):
+    night = nights[1].head(300).with_columns(pl.col("click").shuffle(seed))
+    assert promote(bench, night, "--resume").code == 3
+
+
+def test_a_click_rate_that_jumps_is_named(bench, nights):
+    ended = promote(bench, nights[1], "--resume", "--negative-rate", "0.1")
+    assert any("The click rate is" in note for note in ended.json["notes"])

@@ -60,12 +60,49 @@ def test_a_unique_ad_id_is_no_row_id(bench):
         pl.col("click") * (0.1 + pl.Series(noise)),
         pl.when(CLICKED).then(pl.lit("landed")).otherwise(pl.lit("left")),
         10 * pl.col("click") + pl.Series(noise),
+        pl.when(CLICKED & (pl.Series(noise) < 0.3)).then(pl.Series(noise)).otherwise(-1),
     ],
 )
 def test_a_leak_is_left_out_and_named(bench, leak):
     ended = bench.run(made_up().with_columns(after=leak), "--no-search")
     assert "after: it gives the label away" in ended.out
     assert bench.store().load().recipe.field("after") is None
+
+
+def test_a_flag_on_some_clicks_is_a_leak_only_if_named_like_one(bench):
+    flag = (CLICKED & (pl.Series(noise) < 0.1)).cast(int)
+    trained = bench.train(made_up().with_columns(converted=flag, keen=flag), "--no-search")
+    assert list(trained["ignored"]) == ["converted"]
+
+
+def test_a_reports_click_rate_is_a_leak_and_a_forecast_of_it_is_not(bench):
+    rates = 0.05 + noise[:200] / 10
+    clicks = np.random.default_rng(1).binomial(3000, rates)
+    log = pl.DataFrame({"click": clicks, "ctr": (clicks / 30).round(2), "forecast": rates})
+    trained = bench.train(log.with_columns(shown=3000), "--no-search", "--impressions", "shown")
+    assert list(trained["ignored"]) == ["ctr"]
+
+
+def test_of_several_times_the_one_in_the_logs_order_is_the_time(bench):
+    log = made_up(day=0).select(pl.col("time").shuffle(0).alias("joined"), pl.all())
+    assert bench.train(log.rename({"time": "happened"}), "--no-search")["time"] == "happened"
+
+
+def test_a_cross_may_be_declared_twice(bench):
+    trained = bench.train(made_up(), "--no-search", "--cross", "site:ad_id,ad_id:site")
+    assert sum(":" in term for term in trained["terms"]) == 1
+
+
+@pytest.mark.parametrize(("rows", "row"), [(ROWS, 3), (300_000, 151_237)])
+def test_text_among_fractions_is_missing_and_loses_no_row(bench, rows, row):
+    log = made_up(rows).with_columns(pl.col("price").cast(str))
+    log[row, "price"] = "call us"
+    ended = bench.run(log, "--no-search", "--solver", "ftrl", "--json")
+    assert f"line {row + 2}, column 'price': 'call us'" in ended.err
+    assert (ended.json["rows"], ended.json["fields"]["price"]) == (rows, "number")
+    assert ended.json["skipped"] == {"cells of price read as missing": 1}
+    assert len(bench.predict(log[row - 3 : row + 3], ended.json)) == 6
+    assert bench.run(log[row - 3 : row + 300], "--numeric", "price").code == 2
 
 
 def test_a_declared_leak_and_a_strong_column_stay(bench):
@@ -92,7 +129,9 @@ def test_numbers_that_turn_to_text_past_the_sample_are_ids(bench):
         (["--numeric", "site"], "line 2"),
         (["--time-zone", "Mars"], "no time zone"),
         (["--negative-rate", "0"], "--negative-rate"),
+        (["--negative-rate", "1e-300"], "--negative-rate"),
         (["--l2", "-1"], "--l2"),
+        (["--l2", "1e300"], "--l2"),
         (["--weight", "click"], "different columns"),
         (["--resume"], "no model"),
         (["--cluster", "tcp://127.0.0.1:1", "--solver", "sgd"], "cannot be distributed"),
@@ -119,3 +158,9 @@ def test_a_log_that_cannot_teach_is_refused(bench, log, message):
     assert ended.code == 2
     assert message in ended.err
     assert not (bench.folder / "store").exists()
+
+
+def test_a_weight_that_would_overflow_is_a_bad_row(bench):
+    ended = bench.run(made_up(200).with_columns(weight=1e300), "--weight", "weight")
+    assert ended.code == 2
+    assert "line 2" in ended.err

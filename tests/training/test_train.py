@@ -153,3 +153,13 @@ def test_avazu_needs_no_options(bench, cli, shared_data):
     assert (
         cli("evaluate", test, "--store", bench.folder / "store", "--json").json["log_loss"] < 0.412
     )
+
+
+def test_a_slope_in_an_edited_recipe_is_listed(bench, cli):
+    recipe, where = bench.folder / "recipe.toml", ("--store", bench.folder / "store")
+    recipe.write_text(
+        'label = "click"\nfields = [{ name = "price", kind = "number" }]\n'
+        'terms = [{ factors = ["price"] }]'
+    )
+    bench.train(made_up(), "--recipe", recipe)
+    assert cli("weights", "--json", *where).json["weights"][0]["weight"] < 0

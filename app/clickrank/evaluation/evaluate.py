@@ -13,7 +13,7 @@ from clickrank.compiled import Array
 from clickrank.errors import LogError, OptionError
 from clickrank.evaluation.figures import Figures, Ratio, figures_of, loss_difference
 from clickrank.evaluation.groups import Groups
-from clickrank.evaluation.scores import Floats, Scores, ScoreTally, outcomes
+from clickrank.evaluation.scores import LEAST_NEGATIVE_RATE, Floats, Scores, ScoreTally, outcomes
 from clickrank.evaluation.slices import Slicing
 from clickrank.features.encoder import texts_of
 from clickrank.features.recipe import Field
@@ -38,8 +38,8 @@ class EvaluateOptions:
     by: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        if not 0 < self.negative_rate <= 1:
-            raise OptionError("--negative-rate is the share of non-clicks kept: over 0, at most 1.")
+        if not LEAST_NEGATIVE_RATE <= self.negative_rate <= 1:
+            raise OptionError("--negative-rate is the share of non-clicks kept: from 1e-9 to 1.")
 
     def outcome(self, log: Log, model: Model) -> Outcome:
         label = find_label(log, self.label or log.find(model.recipe.label))

@@ -11,6 +11,7 @@ Floats = NDArray[np.float64]
 
 CERTAINTY = 1e-15
 """Probabilities are held this far from 0 and 1, so that every loss is finite."""
+LEAST_NEGATIVE_RATE = 1e-9
 MOST_SCORES = 300_000
 LOG_ODDS_STEP = 2e-4
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from difflib import get_close_matches
 from functools import partial
 
@@ -23,6 +24,7 @@ from clickrank.logs.times import parse_times
 
 WATCHED_BYTES = 128 << 20
 """Up to this size, guessed numbers are parsed as text first, which shows any leading zero."""
+LARGEST_AMOUNT = 1e15
 
 
 class Converter:
@@ -98,6 +100,8 @@ class _Conversion:
 
     def _checked_numbers(self, name: str) -> Parsed:
         parsed, error = self._numbers(name), partial(NotANumberError, column=name)
+        if name in self._converter.wanted.lenient:
+            return replace(parsed, placeholders=parsed.placeholders + int(parsed.bad.sum()))
         self._reject(parsed.bad, name, "is not a number", error)
         if name in self._converter.wanted.tentative:
             self._reject(are_ids(self._cells(name), parsed.values), name, "is an id", error)
@@ -138,6 +142,7 @@ class _Conversion:
         values = self._numbers(name).values
         self._reject(np.isnan(values), name, f"is not {meaning}")
         self._reject(values < 0, name, f"is negative, which {meaning} cannot be")
+        self._reject(values > LARGEST_AMOUNT, name, f"is too large for {meaning}")
         return values
 
     def _numbers(self, name: str) -> Parsed:

@@ -61,6 +61,8 @@ class Wanted:
     keep_raw: bool = False
     tentative: frozenset[str] = frozenset()
     """Columns only guessed to be numbers. Text there is an error even when bad rows are skipped."""
+    lenient: frozenset[str] = frozenset()
+    """Columns of numbers in which any text is a missing value, and counted."""
 
     @property
     def columns(self) -> list[str]:

@@ -108,7 +108,10 @@ class _Reader:
         """Rising numbers that stand for the training rows, and how many rows each stands for."""
         factor, rows = self.factors[term][0], self.rows[term]
         if factor.view is View.LINEAR:
-            mean, spread = float(factor.field.default or 0), self.ledger["spread"][rows[0]].as_py()
+            # Only a plain fit records spreads. Without one, a slope is shown for one unit.
+            is_known = "spread" in self.ledger.column_names
+            spread = self.ledger["spread"][rows[0]].as_py() if is_known else 1.0
+            mean = float(factor.field.default or 0)
             # These three points have that mean and that standard deviation.
             return mean + spread * np.array([-2.0, 0, 2]), np.array([1.0, 6, 1])
         rows = rows[np.argsort(-self.counts[rows])[: MOST_EXACT_POINTS + len(factor.edges)]]

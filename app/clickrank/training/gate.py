@@ -8,9 +8,9 @@ import numpy as np
 
 from clickrank.compiled import Array
 from clickrank.errors import LogError
-from clickrank.evaluation.figures import paired_difference
+from clickrank.evaluation.figures import figures, paired_difference
 from clickrank.logs import Batch, Log
-from clickrank.model.batches import wanted
+from clickrank.model.batches import score, wanted
 from clickrank.model.lineage import has_learnt, recognised, signatures
 from clickrank.model.model import Model
 from clickrank.training.inference import EMPTY
@@ -27,6 +27,8 @@ SKILL_LOST = 1 / 3
 """Traffic drifts. Beside a fair comparison, only a fall this large in the figures is a fault."""
 EMPTIED = 0.5
 """A rise this large in a field's share of missing values."""
+ROWS_TO_TRY = 50_000
+RATE_MOVED = 3
 
 
 @dataclass(frozen=True)
@@ -45,9 +47,28 @@ def judge(live: Model, log: Log, plan: Plan, tally: Tally, trial: Trial | None) 
         return Verdict(False, "nothing here predicts clicks, and in the live version's log it did")
     if trial is None:
         return Verdict(not live.card["figures"], "too few rows were held out to compare the two")
+    if fault := _lost_signal(live, log, plan, trial):
+        return Verdict(False, fault)
     fair = _compare(live, log, plan, trial)
     on_record = _by_record(live.card["figures"], trial.figures, SKILL_LOST if fair else 0)
     return on_record if fair is None or (fair.passed and not on_record.passed) else fair
+
+
+def rate_remarks(live: Model, plan: Plan, tally: Tally) -> list[str]:
+    """The new model fits a log that lost its clicks or was sampled, so the gate lets it pass."""
+    card = live.card
+    before = _full_rate(card["clicks"], card["impressions"], card["options"]["negative_rate"])
+    now = _full_rate(tally.clicks, tally.trials, plan.options.negative_rate)
+    if max(now / before, before / now) < RATE_MOVED:
+        return []
+    return [
+        f"The click rate is {now:.3%} here, and was {before:.3%} in the live version's log. "
+        "Check the labels, and --negative-rate if either log was sampled."
+    ]
+
+
+def _full_rate(clicks: float, trials: float, negative_rate: float) -> float:
+    return clicks / (clicks + (trials - clicks) / negative_rate)
 
 
 def _emptied_field(live: Model, plan: Plan, tally: Tally) -> str | None:
@@ -59,6 +80,32 @@ def _emptied_field(live: Model, plan: Plan, tally: Tally) -> str | None:
         if field and share - live.card["fields"][field.name]["missing"] >= EMPTIED:
             return name
     return None
+
+
+def _lost_signal(live: Model, log: Log, plan: Plan, trial: Trial) -> str | None:
+    """A small hold-out proves little, but the live version can be tried on the other rows too."""
+    before = live.card["figures"]
+    if not before or not _has_skill(before) or _has_skill(trial.figures):
+        return None
+    try:
+        rows = log.sample(wanted(live.recipe, plan.outcome), ROWS_TO_TRY)
+    except LogError:
+        return None
+    now = figures(score(live, rows), rows.clicks, rows.trials)
+    if now["auc_se"] is None or _has_skill(now):
+        return None
+    error = math.hypot(before["auc_se"], now["auc_se"])
+    if before["auc"] - now["auc"] <= SIGNIFICANT * error:
+        return None
+    return (
+        "neither version tells clicks from other rows here: the live one's AUC is "
+        f"{now['auc']:.3f}, and it recorded {before['auc']:.3f}"
+    )
+
+
+def _has_skill(measured: dict[str, Any]) -> bool:
+    error = measured["auc_se"]
+    return error is not None and measured["auc"] - 0.5 > SIGNIFICANT * error
 
 
 def _by_record(live: dict[str, Any] | None, new: dict[str, Any], tolerated: float) -> Verdict:

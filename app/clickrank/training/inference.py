@@ -1,5 +1,6 @@
 """The first recipe of a log: which columns become fields, and one term for each."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -19,6 +20,7 @@ BINS = 32
 LEAST_PENALTY, VARIANCE_OF_SUM = 3, 2
 """More terms share one prior variance of the log-odds, so each is held closer to zero."""
 TIME_NAMES = ("time", "timestamp", "datetime", "event_time", "date", "hour", "ts")
+EVENT_NAME = re.compile("impr|event|shown|serve|request|view|log", re.IGNORECASE)
 EMPTY = "it is empty"
 
 
@@ -33,12 +35,13 @@ class Inference:
         reasons = {name: self._reason_to_ignore(name) for name in self.roles.kinds}
         fields = {name: self._field(name) for name, reason in reasons.items() if not reason}
         terms = [[factor] for field in fields.values() for factor in self._factors(field)]
-        terms += [self._cross(cross, fields) for cross in self.options.declared.crosses]
+        crosses = (self._cross(cross, fields) for cross in self.options.declared.crosses)
+        terms += {frozenset(cross): cross for cross in crosses}.values()
         penalty = 0 if self.options.plain else max(LEAST_PENALTY, len(terms) / VARIANCE_OF_SUM)
         content = {
             "label": label,
             "ad_id": self.roles.ad_id,
-            "time": self.roles.time or _main_time(list(fields.values())),
+            "time": self.roles.time or self._main_time(fields),
             "position": self.roles.position if self.roles.position in fields else None,
             "time_zone": time_zone,
             "plain": self.options.plain,
@@ -71,7 +74,7 @@ class Inference:
             return None
         if traits.is_constant and traits.kind is not Kind.TIME and name != self.roles.position:
             return "it has one value"
-        if how := leak(traits, self.sample.clicks > 0):
+        if how := leak(name, traits, self.sample.clicks, self.sample.trials):
             option = "--numeric" if traits.kind is Kind.NUMBER else "--categorical"
             option = "--time" if traits.kind is Kind.TIME else option
             return f"it gives the label away: {how} ({option} {name} keeps it)"
@@ -87,6 +90,16 @@ class Inference:
             return traits.never_repeats
         return traits.counts_rows and not self.options.plain
 
+    def _main_time(self, fields: dict[str, Field]) -> str | None:
+        """Of several times: the plainest name, the log's order, an event's name, or the first."""
+
+        def rank(name: str) -> tuple[int, bool, bool]:
+            plainness = (*TIME_NAMES, canonical(name)).index(canonical(name))
+            return plainness, not self._traits[name].is_sorted, not EVENT_NAME.search(name)
+
+        times = (name for name, field in fields.items() if field.kind is Kind.TIME)
+        return min(times, key=rank, default=None)
+
     def _field(self, name: str) -> Field:
         traits = self._traits[name]
         is_id = name == self.roles.ad_id or is_named_like_an_id(name)
@@ -97,6 +110,7 @@ class Inference:
             fold_case=not is_id and traits.is_few_plain_words,
             default=self._default(name),
             time_format=self.log.profile()[name].time_format if traits.kind is Kind.TIME else None,
+            words_are_missing=name in self.options.declared.lenient,
             bins={str(BINS): quantile_edges(traits.values, BINS, self._repeats)} if binned else {},
         )
 
@@ -166,9 +180,3 @@ def _crossed_factor(field: Field) -> str:
     if field.kind is Kind.TIME:
         return f"{field.name}/hour"
     return f"{field.name}/{BINS}" if field.bins else field.name
-
-
-def _main_time(fields: list[Field]) -> str | None:
-    """Of several times, the one with the plainest name, or else the first."""
-    times = {canonical(field.name): field.name for field in fields if field.kind is Kind.TIME}
-    return next((times[name] for name in (*TIME_NAMES, *times) if name in times), None)

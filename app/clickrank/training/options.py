@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 from clickrank.errors import OptionError
+from clickrank.evaluation.scores import LEAST_NEGATIVE_RATE
 from clickrank.features.recipe import Recipe
 from clickrank.machine import memory
 from clickrank.solvers import Settings
@@ -11,6 +12,7 @@ from clickrank.solvers.settings import STOCHASTIC
 
 DEFAULT_MEMORY = 2e9
 FEWEST_FEATURES = 10
+LARGEST_PENALTY = 1e30
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,8 @@ class Declared:
     ignore: tuple[str, ...] = ()
     crosses: tuple[str, ...] = ()
     """Each like `site:ad_id`."""
+    lenient: frozenset[str] = frozenset()
+    """Numbers among which text is a missing value."""
 
 
 @dataclass(frozen=True)
@@ -64,12 +68,12 @@ class Options:
         """Refuse what makes no sense, before any file is read."""
         self.settings.check(l1=bool(self.l1))
         for option, value in (("--l2", self.l2), ("--l1", self.l1)):
-            if value is not None and not 0 <= value < math.inf:
-                raise OptionError(f"{option} is {value}: give a number from 0.")
-        if not 0 < self.negative_rate <= 1:
+            if value is not None and not 0 <= value <= LARGEST_PENALTY:
+                raise OptionError(f"{option} is {value}: give a number from 0 to 1e30.")
+        if not LEAST_NEGATIVE_RATE <= self.negative_rate <= 1:
             raise OptionError(
                 f"--negative-rate is {self.negative_rate}: give the share of non-clicks that the "
-                "log kept, above 0 and at most 1."
+                "log kept, from 1e-9 to 1."
             )
         if not self.half_life >= 0:
             raise OptionError(f"--half-life is {self.half_life}: give days, or 0 for no fading.")

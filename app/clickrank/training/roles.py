@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from clickrank.columns import BOOKKEEPING_PREFIX, Kind, canonical
 from clickrank.errors import OptionError
@@ -67,12 +67,20 @@ def crossed_columns(log: Log, usable: list[str], cross: str) -> list[str]:
 
 def guessed_numbers(log: Log, options: Options) -> frozenset[str]:
     """Columns of whole numbers that nobody called numbers. Text in one shows that it holds ids."""
-    if options.recipe or options.plain:
-        return frozenset()
+    return frozenset(name for name in _undeclared(log, options) if log.profile()[name].whole)
+
+
+def allowing_text(log: Log, options: Options, name: str) -> tuple[Options, str] | None:
+    """Options under which a column that only looked numeric may hold text, and how it is read."""
     declared = options.declared
-    named = (*declared.numeric, *declared.categorical, declared.label)
-    stated = {log.find(name) for name in (*named, options.impressions, options.weight) if name}
-    return frozenset(name for name, seen in log.profile().items() if seen.whole) - stated
+    if name not in _undeclared(log, options):
+        return None
+    if log.profile()[name].whole:
+        declared, how = replace(declared, categorical=(*declared.categorical, name)), "it as ids"
+    else:
+        declared = replace(declared, lenient=declared.lenient | {name})
+        how = f"that text as missing values (--categorical {name} keeps it)"
+    return replace(options, declared=declared), how
 
 
 def is_bookkeeping(name: str) -> bool:
@@ -83,6 +91,15 @@ def is_named_like_an_id(name: str) -> bool:
     words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+", name)
     ends = {word.lower() for word in words[:1] + words[-1:]}
     return bool(ends & ID_WORDS or ID_COMPOUNDS.fullmatch(canonical(name)))
+
+
+def _undeclared(log: Log, options: Options) -> set[str]:
+    if options.recipe or options.plain:
+        return set()
+    declared = options.declared
+    named = (*declared.numeric, *declared.categorical, *declared.lenient, declared.label)
+    stated = {log.find(name) for name in (*named, options.impressions, options.weight) if name}
+    return set(log.profile()) - stated
 
 
 def _inferred_kind(log: Log, name: str, plain: bool) -> Kind:

@@ -1,7 +1,7 @@
 """From a log to a model: plan, learn all but the held-out rows, judge, then learn those too."""
 
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +10,7 @@ import pyarrow as pa
 from clickrank.errors import FitError, NotANumberError
 from clickrank.features.encoder import Encoder
 from clickrank.logs import Batch, Log
+from clickrank.logs.source import SKIP_CURE
 from clickrank.model.files import write_model
 from clickrank.model.ledger import write_ledger
 from clickrank.model.lineage import extend_sketch
@@ -18,13 +19,13 @@ from clickrank.model.model import Model
 from clickrank.training.card import make_card
 from clickrank.training.cluster import check_installed, cluster_learner
 from clickrank.training.exact import ExactLearner
-from clickrank.training.gate import Verdict, judge
+from clickrank.training.gate import Verdict, judge, rate_remarks
 from clickrank.training.learner import Learner
 from clickrank.training.options import Options
 from clickrank.training.parent import Parent, inherited_options, refuse_learnt_rows, remarks
 from clickrank.training.plan import Plan, check_outcomes, make_plan
 from clickrank.training.progress import Progress
-from clickrank.training.roles import guessed_numbers
+from clickrank.training.roles import allowing_text
 from clickrank.training.streaming import StreamingLearner
 from clickrank.training.trial import Trial
 
@@ -65,12 +66,12 @@ def train(
         try:
             return _train(log, options, live, progress)
         except NotANumberError as error:
-            name, declared = log.find(error.column), options.declared
-            if name is None or name not in guessed_numbers(log, options):
+            name = log.find(error.column) or error.column
+            if not (retry := allowing_text(log, options, name)):
                 raise
-            progress.say(f"{name} holds text among its numbers. Starting again, with it as ids.")
-            declared = replace(declared, categorical=(*declared.categorical, name))
-            options = replace(options, declared=declared)
+            options, how = retry
+            fault = str(error).removesuffix(f": {SKIP_CURE}.")
+            progress.say(f"{fault}. Starting again, with {how}.")
 
 
 def _train(log: Log, options: Options, live: Live | None, progress: Progress) -> Trained:
@@ -92,6 +93,7 @@ def _train(log: Log, options: Options, live: Live | None, progress: Progress) ->
     encoder, version = Encoder(plan.recipe), new_version()
     card = make_card(version, log, plan, tally, estimate, trial, parent.model if parent else None)
     card["notes"] += remarks(parent.model, log, plan, tally) if parent else []
+    card["notes"] += rate_remarks(live.model, plan, tally) if live else []
     inherited = parent.model.sketch if parent else np.empty(0, np.uint64)
     scorer = estimate.scorer(encoder, options)
     model = Model(

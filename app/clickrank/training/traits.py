@@ -60,6 +60,12 @@ class Traits:
         return whole and self.never_repeats and bool((np.diff(self.values) >= 0).all())
 
     @property
+    def is_sorted(self) -> bool:
+        """Whether the values change, and nearly always the same way."""
+        steps = np.sign(np.diff(self.values[self.present]))
+        return bool(abs(steps.sum()) > 0.8 * np.count_nonzero(steps))
+
+    @property
     def is_few_plain_words(self) -> bool:
         """Like devices or countries, in which case means nothing; unlike ids such as `aZ`."""
         if self.kind is Kind.BAG:
