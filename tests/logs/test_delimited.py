@@ -203,6 +203,7 @@ def test_a_lacking_column_is_an_error_unless_optional(tmp_path):
         ("", "the file is empty"),
         ("a,click\n", "has no rows"),
         ("a,A ,click\n1,2,1\n", "two columns are named"),
+        ("a,click,click\n1,0,1\n", "two columns are named 'click'"),
         (CLEAN.encode("utf-16-le").replace(b"\xf6", b"o").replace(b"\xe3", b"a"), "utf-16-le"),
         (b"PK\x03\x04\xff", "Excel workbook"),
         ('[{"click": 1}]', "JSON array"),

@@ -41,10 +41,9 @@ class Delimited(LineSource):
         return twin
 
     def _name_columns(self, names: Sequence[str]) -> None:
-        self._positions = {name: at for at, name in enumerate(names) if name}
-        if not names[0]:
-            self._positions = {"": 0} | self._positions
-        self.schema = pa.schema((name, pa.string()) for name in self._positions)
+        named = [(name, at) for at, name in enumerate(names) if name or not at]
+        self._positions = dict(named)
+        self.schema = pa.schema((name, pa.string()) for name, _ in named)
 
     def _skip_filler(self, records: Records, block: Block) -> None:
         if block.offset < self._layout.start:
