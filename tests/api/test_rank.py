@@ -113,11 +113,11 @@ def test_a_table_without_bids(serve, ads):
 
 
 def test_exploring_tries_a_new_ad_and_not_a_bad_one(client):
-    candidates = [{"id": name} for name in ("0", "11", "new")]
+    candidates = [{"id": name} for name in ("0", "6", "new")]
     greedy = ranked(client, candidates)
     orders = [ranked(client, candidates, explore=True, seed=seed) for seed in range(300)]
     firsts = Counter(order[0]["id"] for order in orders)
-    assert greedy[0]["id"] == "11" and firsts["new"] > 5 and firsts["0"] == 0
+    assert greedy[0]["id"] == "6" and firsts["new"] > 5 and firsts["0"] == 0
     assert all(sorted(order, key=lambda ad: -ad["score"]) == greedy for order in orders)
     assert ranked(client, candidates, explore=True, seed=5) == orders[5]
 

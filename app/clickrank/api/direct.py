@@ -6,6 +6,7 @@ bytes. The OpenAPI document still comes from the endpoint's signature.
 """
 
 import asyncio
+import gc
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar, get_type_hints
@@ -17,12 +18,11 @@ from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from clickrank.serving.requests import Parser
+from clickrank.serving.parser import LARGE_BYTES, Parser
 
 Result = TypeVar("Result")
 
 JSON_TYPE = (b"content-type", b"application/json")
-LARGE_BYTES = 128 << 10
 BODY_SECONDS = 30
 
 _large_work = ThreadPoolExecutor(1, thread_name_prefix="large-requests")
@@ -30,7 +30,18 @@ _large_work = ThreadPoolExecutor(1, thread_name_prefix="large-requests")
 
 async def aside(work: Callable[..., Result], *arguments: Any) -> Result:
     """Run long work off the event loop, one piece at a time, so that small requests go on."""
-    return await asyncio.get_running_loop().run_in_executor(_large_work, work, *arguments)
+    return await asyncio.get_running_loop().run_in_executor(
+        _large_work, _uncollected, work, *arguments
+    )
+
+
+def _uncollected(work: Callable[..., Result], *arguments: Any) -> Result:
+    """Collecting garbage amid a million new objects would hold the interpreter for seconds."""
+    gc.disable()
+    try:
+        return work(*arguments)
+    finally:
+        gc.enable()
 
 
 class DirectRoute(APIRoute):

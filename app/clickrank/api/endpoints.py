@@ -2,8 +2,6 @@
 
 import asyncio
 import time
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
@@ -33,8 +31,11 @@ class Endpoints:
     async def rank(self, body: RankRequest) -> replies.Ranking:
         """Order the candidates by probability times bid, or by probability if there are no bids."""
         serving = self._follower.current()
-        work = partial(serving.answerer.rank, body, time.time(), self._record)
-        return await self._answer(serving, work, _is_long_ranking(body, serving))
+        rank, arguments = serving.answerer.rank, (body, time.time(), self._record)
+        is_long = _is_long_ranking(body, serving)
+        return self._counted(
+            serving, await aside(rank, *arguments) if is_long else rank(*arguments)
+        )
 
     async def predict(self, body: PredictRequest) -> replies.Prediction:
         """The click probability of one row."""
@@ -44,8 +45,11 @@ class Endpoints:
     async def predict_batch(self, body: BatchRequest) -> replies.Predictions:
         """The click probability of each row, in order."""
         serving = self._follower.current()
-        work = partial(serving.answerer.predict_batch, body, time.time())
-        return await self._answer(serving, work, len(body["instances"]) > MANY_ROWS)
+        predict, now = serving.answerer.predict_batch, time.time()
+        is_long = len(body["instances"]) > MANY_ROWS
+        return self._counted(
+            serving, await aside(predict, body, now) if is_long else predict(body, now)
+        )
 
     async def explain(self, body: PredictRequest) -> replies.Explanation:
         """The probability of one row, with the intercept and each term's share of the log-odds."""
@@ -85,9 +89,6 @@ class Endpoints:
             model = None
         content = await asyncio.to_thread(exposition, self._metrics.folder, model)
         return Response(content, media_type=CONTENT_TYPE_PLAIN_0_0_4)
-
-    async def _answer(self, serving: Serving, work: Callable[[], Answer], is_long: bool) -> Any:
-        return self._counted(serving, await aside(work) if is_long else work())
 
     def _counted(self, serving: Serving, answer: Answer) -> Any:
         self._metrics.scored(answer, serving.totals)

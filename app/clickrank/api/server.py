@@ -21,6 +21,7 @@ from uvicorn.config import STARTUP_FAILURE
 from uvicorn.supervisors import Multiprocess
 
 from clickrank.api import logs
+from clickrank.api.protocol import Protocol
 from clickrank.errors import ClickrankError, OptionError
 from clickrank.serving.settings import Settings
 
@@ -101,6 +102,7 @@ def _config(settings: Settings, factory: Any) -> uvicorn.Config:
         workers=settings.workers,
         log_config=logs.CONFIGURATION,
         access_log=False,
+        http=Protocol,
         ws="none",
         lifespan="on",
         interface="asgi3",

@@ -63,9 +63,8 @@ def term_keys(codes: Array, items: Array, terms: Array) -> tuple[Array, Array, A
         for row in range(count):
             ends[row] = starts[first + row]
         for term in terms:
-            is_ragged = term["view"] == BAG or term["view"] == LINEAR
-            _mix_factors(codes, first, count, term, term["size"] - is_ragged, mixed)
-            if is_ragged:
+            mix_factors(codes, first, count, term, mixed)
+            if _is_ragged(term):
                 last = codes[term["factors"][term["size"] - 1], first : first + count]
                 _append_ragged(last, items, term, mixed, keys, owners, ends)
             else:
@@ -80,16 +79,27 @@ def mix(key: np.uint64, code: np.uint64) -> np.uint64:
 
 
 @inlined
-def _mix_factors(
-    codes: Array, first: int, count: int, term: np.void, factors: int, mixed: Array
-) -> None:
+def mix_factors(codes: Array, first: int, count: int, term: np.void, mixed: Array) -> None:
+    """The keys of `count` rows from `first`, short of a last factor that is ragged."""
     seed = term["seed"]
     for row in range(count):
         mixed[row] = seed
-    for place in range(factors):
+    for place in range(term["size"] - _is_ragged(term)):
         factor = codes[term["factors"][place], first:]
         for row in range(count):
             mixed[row] = mix(mixed[row], factor[row])
+
+
+@inlined
+def item_code(last: np.uint64, item: int, items: Array) -> np.uint64:
+    """The code that ends one of the `key_count` keys of a ragged term."""
+    return MISSING if last == MISSING else items[np.int64(last >> HALF_BITS) + item]
+
+
+@inlined
+def _is_ragged(term: np.void) -> bool:
+    """Whether a row may have any number of its keys: it ends in a bag or a plain number."""
+    return term["view"] == BAG or term["view"] == LINEAR
 
 
 @inlined
@@ -104,14 +114,13 @@ def _append_ragged(
     last: Array, items: Array, term: np.void, mixed: Array, keys: Array, owners: Array, ends: Array
 ) -> None:
     for row in range(len(last)):
-        for item in range(_key_count(term, last[row])):
-            at, first_item = ends[row], np.int64(last[row] >> HALF_BITS)
-            code = MISSING if last[row] == MISSING else items[first_item + item]
+        for item in range(key_count(term, last[row])):
+            at, code = ends[row], item_code(last[row], item, items)
             keys[at], owners[at], ends[row] = mix(mixed[row], code), term["number"], at + ONE
 
 
 @inlined
-def _key_count(term: np.void, code: np.uint64) -> int:
+def key_count(term: np.void, code: np.uint64) -> int:
     """For a term whose last factor, with this code, is a bag or a plain number."""
     if code == MISSING:
         return 1
@@ -123,10 +132,10 @@ def _row_starts(codes: Array, terms: Array) -> Array:
     rows = codes.shape[1]
     starts = np.zeros(rows + 1, np.int64)
     for term in terms:
-        if term["view"] == BAG or term["view"] == LINEAR:
+        if _is_ragged(term):
             last = codes[term["factors"][term["size"] - 1]]
             for row in range(rows):
-                starts[row + 1] += _key_count(term, last[row]) - 1
+                starts[row + 1] += key_count(term, last[row]) - 1
     for row in range(rows):
         starts[row + 1] += starts[row] + len(terms)
     return starts

@@ -47,11 +47,12 @@ class RecordReader:
         self._zone = ZoneInfo(recipe.time_zone)
 
     def layouts(self, records: Sequence[Record], place: Place) -> list[Layout]:
+        """The layout of each record, or just one if they all have it."""
         names = list(map(tuple, records))
         layouts: list[Layout] = []
         try:
             if names and names.count(names[0]) == len(names):
-                return [self.layout(names[0])] * len(names)
+                return [self.layout(names[0])]
             layouts.extend(map(self.layout, names))
         except RequestError as error:
             raise RequestError(error.fault, (*place(len(layouts)), *error.place)) from None
@@ -138,13 +139,15 @@ def _sent(record: Record, field: Field) -> str:
 def _read_values(data: Array, steps: Array, kinds: Array, values: Array, left: Array) -> int:
     """Fill `values`, and list in `left` the (text, field, row) of each cell that was not filled.
 
-    Returns how many those are, or -1 if a text holds a zero byte.
+    The steps start over until every row is read. Returns how many cells are listed,
+    or -1 if a text holds a zero byte.
     """
     stop = np.zeros(1, np.uintp)
-    start = text = row = count = 0
-    for field in steps:
+    start = text = row = step = count = 0
+    while row < values.shape[1]:
+        field, step = steps[step], step + 1
         if field == END_OF_ROW:
-            row += 1
+            row, step = row + 1, step % len(steps)
             continue
         end = text_end(data, start)
         if field != NO_FIELD:

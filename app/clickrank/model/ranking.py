@@ -1,6 +1,5 @@
 """Scoring rows that share a context, and putting them in order."""
 
-from collections import defaultdict
 from collections.abc import Set
 from functools import lru_cache, partial
 from typing import NamedTuple
@@ -11,16 +10,20 @@ from clickrank.compiled import Array, kernel, read_only
 from clickrank.features.encoder import Cells, Encoder
 from clickrank.features.recipe import View
 from clickrank.model.model import Scorer
-from clickrank.model.steps import MISSED, OWN, SHARED, STEP, UNUSED, add_rows
+from clickrank.model.steps import OWN, SHARED, STEP, UNUSED, add_rows
 
 CACHED_PLANS = 256
 FEW = 32
+SPREAD = 0.5
+"""Exploring draws at this share of a weight's deviation. An ad has several weights that stand in
+for each other, so drawing each apart, in full, overstates the doubt about their sum."""
 
 
 class Plan(NamedTuple):
     """How to score rows that differ in some fields only."""
 
-    varies: Array
+    counted: Array
+    """For each field, whether it is tallied as SHARED, as each row's OWN, or not at all."""
     sources: Array
     """For each factor that `own` reads, whether it is SHARED or each row's OWN."""
     shared: Array
@@ -43,8 +46,8 @@ class RowScorer:
     ) -> Array:
         """Each row's log-odds. Fields that do not vary come from `context[field, 0]`.
 
-        With a `draw` other than 0, every weight is drawn from its posterior: once for each key,
-        and the same way for the same number.
+        With a `draw` other than 0, the terms that read only fields that vary have their weights
+        drawn at random: once for each key, and the same way for the same number.
         """
         sums = np.empty(rows.values.shape[1])
         sums.fill(self.intercept)
@@ -55,52 +58,6 @@ class RowScorer:
         self, plan: Plan, context: Array, rows: Cells, sums: Array, tally: Array, draw: int = 0
     ) -> None:
         add_rows(context, *rows, *plan, *self._arrays, draw, sums, tally)
-
-
-class Crosses(NamedTuple):
-    """The terms that cross the context with one set of a table's fields."""
-
-    plan: Plan
-    values: Array
-    """The distinct values of those fields."""
-    picks: Array
-    """Which of them each row has."""
-
-
-class TableScorer:
-    """Scores all the rows of a table in any context, with as much as possible done ahead.
-
-    Terms that read only the table are summed here, once. A cross with the context is looked up
-    for each distinct value, of which a topic or an advertiser has far fewer than there are ads.
-    """
-
-    def __init__(self, scorer: RowScorer, fields: frozenset[int], rows: Cells) -> None:
-        encoder, plan, none = scorer.encoder, scorer.plan(fields), scorer.steps[:0]
-        reads = _fields_read(encoder, plan.own)
-        alone = plan._replace(shared=none, own=plan.own[[read <= fields for read in reads]])
-        self._scorer, self._values, self._tally = scorer, rows.values, scorer.tally()
-        self._sums = scorer.log_odds(alone, encoder.blank[:, None].copy(), rows, self._tally)
-        self._tally[MISSED] = 0  # Counted with each context.
-        self._shared = _plan_of(encoder, fields, plan.shared, none)
-        groups = defaultdict(list)
-        for number, read in enumerate(reads):
-            if not read <= fields:
-                groups[read & fields].append(number)
-        self._crosses = [
-            Crosses(_plan_of(encoder, own, none, plan.own[steps]), *_distinct(rows.values, own))
-            for own, steps in groups.items()
-        ]
-
-    def log_odds(self, context: Cells) -> tuple[Array, Array]:
-        """Each row's log-odds, and their tally. `context.items` must start with the table's."""
-        sums, tally, unused = self._sums.copy(), self._tally.copy(), self._scorer.tally()
-        add = self._scorer.add
-        add(self._shared, context.values, Cells(self._values, context.items), sums, tally)
-        for plan, values, picks in self._crosses:
-            shares = np.zeros(values.shape[1])
-            add(plan, context.values, Cells(values, context.items), shares, unused)
-            sums += shares.take(picks)
-        return sums, tally
 
 
 def best_first(scores: Array, count: int) -> Array:
@@ -140,29 +97,25 @@ def _steps(scorer: Scorer) -> Array:
     return steps
 
 
-def _fields_read(encoder: Encoder, steps: Array) -> list[frozenset[int]]:
+def fields_read(encoder: Encoder, steps: Array) -> list[frozenset[int]]:
+    """The fields that each of these steps reads."""
     fields = encoder.factor_table["field"][steps["factors"]].tolist()
     return [frozenset(read[:size]) for read, size in zip(fields, steps["size"], strict=True)]
 
 
 def _plan(encoder: Encoder, steps: Array, fields: frozenset[int]) -> Plan:
-    own = np.array([bool(read & fields) for read in _fields_read(encoder, steps)], bool)
-    return _plan_of(encoder, fields, steps[~own], steps[own])
+    """A cross with the context is never drawn: its keys recur too seldom to repay a trial."""
+    reads, steps = fields_read(encoder, steps), steps.copy()
+    steps["spread"] = [SPREAD if read <= fields else 0 for read in reads]
+    own = np.array([bool(read & fields) for read in reads], bool)
+    return plan_of(encoder, fields, steps[~own], steps[own])
 
 
-def _plan_of(encoder: Encoder, fields: Set[int], shared: Array, own: Array) -> Plan:
+def plan_of(encoder: Encoder, fields: Set[int], shared: Array, own: Array) -> Plan:
+    """The plan with just these steps, for rows that differ in these fields."""
     varies = np.zeros(len(encoder.blank), bool)
     varies[list(fields)] = True
     read = own["factors"][np.arange(own["factors"].shape[1]) < own["size"][:, None]]
     sources = np.full(len(encoder.factors), UNUSED, np.int8)
     sources[read] = np.where(varies[encoder.factor_table["field"][read]], OWN, SHARED)
-    return Plan(varies, sources, shared, own)
-
-
-def _distinct(values: Array, fields: Set[int]) -> tuple[Array, Array]:
-    """The distinct combinations of these fields, and which of them each row has."""
-    chosen = sorted(fields)
-    combinations, picks = np.unique(values[chosen], axis=1, return_inverse=True)
-    distinct = np.zeros((len(values), combinations.shape[1]), np.uint64)
-    distinct[chosen] = combinations
-    return distinct, picks.ravel()
+    return Plan(np.where(varies, OWN, SHARED).astype(np.int8), sources, shared, own)

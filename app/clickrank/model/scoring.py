@@ -42,6 +42,10 @@ def add_weights(
         sums[row] += total
 
 
+@kernel
 def sigmoid(log_odds: Array) -> Array:
-    """1 / (1 + exp(-x)), without overflow."""
-    return 1 / (1 + np.exp(-np.maximum(log_odds, -700)))
+    """1 / (1 + exp(-x)) for each of a vector, without overflow."""
+    probabilities = np.empty(len(log_odds))
+    for row in range(len(log_odds)):
+        probabilities[row] = 1 / (1 + np.exp(min(-log_odds[row], 700.0)))
+    return probabilities

@@ -1,14 +1,25 @@
 """The kernels that score rows which share a context.
 
-A term that reads only the context is looked up once. The others are looked up a term at a time,
-which keeps the term's weights in the processor's cache and lets its hashing vectorize.
+A term that reads only the context is looked up once. The others are keyed a term at a time, which
+lets the hashing vectorize, and all before any is looked up, so that memory is asked for in time.
 """
 
 import numpy as np
 
 from clickrank.compiled import Array, inlined, kernel
 from clickrank.features.hashing import MISSING, avalanche
-from clickrank.features.keys import BAG, HALF_BITS, LINEAR, LOW_HALF, TERM, factor_codes, mix
+from clickrank.features.keys import (
+    BAG,
+    HALF_BITS,
+    LINEAR,
+    LOW_HALF,
+    TERM,
+    factor_codes,
+    item_code,
+    key_count,
+    mix,
+    mix_factors,
+)
 from clickrank.features.table import find, find_in_turn
 
 STEP = np.dtype(
@@ -17,6 +28,7 @@ STEP = np.dtype(
         ("field", "i4"),  # That of the last factor.
         ("unseen", "f8"),
         ("deviation", "f8"),  # Of the prior, from which an unseen key draws.
+        ("spread", "f8"),  # The share of its deviation at which a weight is drawn.
         ("slope", "f8"),
         ("default", "f8"),
     ],
@@ -37,7 +49,7 @@ def add_rows(
     context: Array,
     values: Array,
     items: Array,
-    varies: Array,
+    counted: Array,
     sources: Array,
     shared: Array,
     own: Array,
@@ -65,9 +77,9 @@ def add_rows(
     for row in range(rows):
         sums[row] += base[0]
     for field in range(len(blank)):
-        if varies[field]:
+        if counted[field] == OWN:
             tally[MISSED, field] += _count_missing(values[field], blank[field])
-        else:
+        elif counted[field] == SHARED:
             tally[MISSED, field] += _count_missing(context[field], blank[field]) * rows
 
 
@@ -84,31 +96,24 @@ def _add_terms(
     repeats: int,
 ) -> None:
     """Add these terms to `sums`, and count `repeats` in `unseen` for each unseen category."""
-    keys = np.empty(len(sums), np.uint64)
+    rows = len(sums)
+    keys = np.empty(len(steps) * rows, np.uint64)
     for number in range(len(steps)):
-        step = steps[number]
-        keys.fill(step["seed"])
-        for place in range(step["size"] - 1):
-            _mix_in(keys, codes[step["factors"][place]])
+        mix_factors(codes, 0, rows, steps[number], keys[number * rows :])
+    for number in range(len(steps)):
+        step, first = steps[number], number * rows
         last, misses = codes[step["factors"][step["size"] - 1]], 0
         if step["view"] == BAG:
-            misses = _add_bags(step, keys, last, items, table, draw, sums)
+            misses = _add_bags(step, keys[first:], last, items, table, draw, sums)
         elif step["view"] == LINEAR:
             _add_numbers(step, values[step["field"]], table, draw, sums)
         else:
-            _mix_in(keys, last)
-            for row in range(len(keys)):
-                slot = table[find_in_turn(table, keys, row)]
-                sums[row] += _weight(step, slot, keys[row], draw)
+            for row in range(rows):
+                slot = table[find_in_turn(table, keys, first + row)]
+                sums[row] += _weight(step, slot, keys[first + row], draw)
                 misses += (slot["key"] == 0) & (last[row] != MISSING)
         if step["size"] == 1 and step["view"] <= BAG:
             unseen[step["field"]] += misses * repeats
-
-
-@inlined
-def _mix_in(keys: Array, codes: Array) -> None:
-    for row in range(len(keys)):
-        keys[row] = mix(keys[row], codes[row])
 
 
 @inlined
@@ -117,13 +122,13 @@ def _add_bags(
 ) -> int:
     """Returns how many of the bags hold an unseen item."""
     misses = 0
-    for row in range(len(keys)):
-        first, count, missed = np.int64(bags[row] >> HALF_BITS), np.int64(bags[row] & LOW_HALF), 0
-        for item in range(count + (count == 0)):
-            key = mix(keys[row], items[first + item] if count else MISSING)
+    for row in range(len(sums)):
+        missed = 0
+        for item in range(key_count(step, bags[row])):
+            key = mix(keys[row], item_code(bags[row], item, items))
             slot = table[find(table, key)]
             sums[row] += _weight(step, slot, key, draw)
-            missed |= (slot["key"] == 0) & (count > 0)
+            missed |= (slot["key"] == 0) & (bags[row] != MISSING)
         misses += missed
     return misses
 
@@ -142,9 +147,9 @@ def _add_numbers(step: np.void, cells: Array, table: Array, draw: int, sums: Arr
 def _weight(step: np.void, slot: np.void, key: np.uint64, draw: int) -> float:
     seen = slot["key"] != 0
     weight = np.float64(slot["weight"]) if seen else step["unseen"]
-    if draw:
+    if draw and step["spread"]:
         deviation = np.float64(slot["deviation"]) if seen else step["deviation"]
-        weight += deviation * _normal(avalanche(key ^ avalanche(np.uint64(draw))))
+        weight += step["spread"] * deviation * _normal(avalanche(key ^ avalanche(np.uint64(draw))))
     return weight
 
 

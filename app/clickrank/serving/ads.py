@@ -8,7 +8,6 @@ import numpy as np
 
 from clickrank.compiled import Array
 from clickrank.features.encoder import Cells
-from clickrank.model.ranking import RowScorer, TableScorer
 from clickrank.serving.lineup import NO_BID, Lineup
 
 
@@ -24,10 +23,8 @@ class AdTable:
     features: Sequence[Mapping[str, Any]]
     """Each ad's row for the journal. Empty where nothing is recorded."""
 
-    def lineup(self, scorer: RowScorer) -> Lineup:
-        """Every ad, with the terms that read only the table already scored."""
+    def lineup(self) -> Lineup:
+        """Every ad that can be scored."""
         rows = np.arange(len(self.ids))
-        lineup = Lineup(self.ids, self.cells, self.fields, self.bids, table_rows=rows)
-        if self.bids is not None:
-            lineup = lineup.without(np.isnan(self.bids), NO_BID)
-        return lineup._replace(ahead=TableScorer(scorer, self.fields, lineup.cells))
+        lineup = Lineup(self.ids, None, self.fields, self.bids, table_rows=rows)
+        return lineup if self.bids is None else lineup.without(np.isnan(self.bids), NO_BID)

@@ -1,7 +1,7 @@
 """From a request's candidates and the table of ads to a lineup."""
 
 from collections.abc import Sequence, Set
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -13,19 +13,15 @@ from clickrank.features.layouts import Layout
 from clickrank.features.recipe import Recipe
 from clickrank.features.records import Record
 from clickrank.serving.ads import AdTable
-from clickrank.serving.ids import ABSENT, AdId, copy_rows, distinct_keys, id_texts
+from clickrank.serving.ids import ABSENT, AdId, distinct_keys, find_rows, id_texts
 from clickrank.serving.lineup import NO_BID, NOT_IN_TABLE, Lineup
 from clickrank.serving.rows import NO_FIELDS, Rows, field_number
 
 NO_FEATURES: Record = {}
+SOME_BIDS = "only some candidates have a bid: give one to all of them, or to none"
 
-
-class Sent(NamedTuple):
-    """The candidates as columns. Records and bids are None where no candidate has any."""
-
-    ids: Sequence[AdId]
-    records: Sequence[Record] | None = None
-    bids: Array | None = None
+Sent = tuple[Sequence[AdId], Sequence[Record] | None, Array | None]
+"""The candidates' ids, records and bids. The last two are None where no candidate has any."""
 
 
 class CandidateReader:
@@ -35,22 +31,28 @@ class CandidateReader:
         by_id = NO_FIELDS if self._ad_id is None else {self._ad_id}
         self.supplied = ranked_fields(recipe, by_id) | (ads.fields if ads else NO_FIELDS)
         """The fields that a candidate has without sending them."""
-        self._table_fields = np.array(sorted(ads.fields if ads else ()), np.int64)
+        self._table_fields = np.array(sorted(ads.fields if ads else ()), np.int64)[:, None]
 
     def read(self, candidates: list[Any], context: Cells) -> tuple[Lineup, list[Layout]]:
-        """The lineup, and the layout of each candidate's features if any were sent."""
+        """The lineup, and the layouts of the candidates' features if any were sent."""
         ids, records, bids = self._split(candidates)
         keys, _ = distinct_keys(ids)
-        cells = Cells(context.values.repeat(len(ids), axis=1), context.items)
-        cells, rows = self._with_ids(ids, keys, cells), None
-        if ads := self._ads:
-            rows = copy_rows(keys, ads.index, self._table_fields, ads.cells.values, cells.values)
-        fields, layouts = self.supplied, []
-        if records:
-            layouts = self._reader.layouts(records, in_features)
-            cells = self._reader.read(records, layouts, cells, in_features)
-            fields = ranked_fields(self._recipe, fields.union(*(x.fields for x in set(layouts))))
-        return self._scorable(Lineup(ids, cells, fields, bids, records, rows), layouts), layouts
+        rows, strangers = None, 0
+        if self._ads:
+            rows = np.empty(len(ids), np.int64)
+            strangers = find_rows(keys, self._ads.index, rows)
+        cells, fields, layouts = None, self.supplied, []
+        if records or not self._ads:
+            cells = self._inherited(ids, keys, rows, context)
+            if records:
+                layouts = self._reader.layouts(records, in_features)
+                cells = self._reader.read(records, layouts, cells, in_features)
+                sent = (layout.fields for layout in set(layouts))
+                fields = ranked_fields(self._recipe, fields.union(*sent))
+        lineup = Lineup(ids, cells, fields, bids, records, rows)
+        if strangers:
+            lineup = _without_unknown(lineup, layouts)
+        return self._with_bids(lineup, ids), layouts
 
     def _split(self, candidates: list[Any]) -> Sent:
         kinds = set(map(type, candidates))
@@ -59,16 +61,27 @@ class CandidateReader:
             message = 'a bare id needs a table of ads: serve with --ads FILE, or send {"id": ...}'
             raise RequestError(message, ("candidates", bare))
         if dict not in kinds:
-            return Sent(candidates)
+            return candidates, None, None
         if len(kinds) > 1:
             candidates = [each if type(each) is dict else {"id": each} for each in candidates]
         records = [each.get("features") or NO_FEATURES for each in candidates]
         bids = [each.get("bid") for each in candidates]
-        return Sent(
-            ids=[each["id"] for each in candidates],
-            records=records if any(records) else None,
-            bids=np.array(bids, float) if bids.count(None) < len(bids) else None,
+        return (
+            [each["id"] for each in candidates],
+            records if any(records) else None,
+            np.array(bids, float) if bids.count(None) < len(bids) else None,
         )
+
+    def _inherited(
+        self, ids: Sequence[AdId], keys: Array, rows: Array | None, context: Cells
+    ) -> Cells:
+        """What the candidates have without their features: the context, the id and the table."""
+        cells = Cells(context.values.repeat(len(ids), axis=1), context.items)
+        cells = self._with_ids(ids, keys, cells)
+        if self._ads and rows is not None:
+            fields, known = self._table_fields, np.flatnonzero(rows != ABSENT)
+            cells.values[fields, known] = self._ads.cells.values[fields, rows[known]]
+        return cells
 
     def _with_ids(self, ids: Sequence[AdId], keys: Array, cells: Cells) -> Cells:
         if self._ad_id is None:
@@ -80,21 +93,27 @@ class CandidateReader:
         records = [{field.name: text} for text in id_texts(ids)]
         return self._reader.read(records, self._reader.layouts(records, _in), cells, _in)
 
-    def _scorable(self, lineup: Lineup, layouts: list[Layout]) -> Lineup:
-        """Skips the strangers to the table that bring no features, and settles the bids."""
+    def _with_bids(self, lineup: Lineup, sent: Sequence[AdId]) -> Lineup:
+        """A candidate's bid overrides the table's. If the table has none, all or none must bid."""
         rows, bids = lineup.table_rows, lineup.bids
-        if rows is None or self._ads is None:
-            _check_bids(bids)
+        if self._ads is None or self._ads.bids is None or rows is None:
+            if bids is not None and np.isnan(bids).any():
+                first = sent.index(lineup.ids[int(np.isnan(bids).argmax())])
+                raise RequestError(SOME_BIDS, ("candidates", first, "bid"))
             return lineup
-        strangers = rows == ABSENT
-        unknown = strangers & [not layout.fields for layout in layouts] if layouts else strangers
-        if self._ads.bids is None:
-            _check_bids(None if bids is None else np.where(unknown, 0, bids))
-            return lineup.without(unknown, NOT_IN_TABLE)
-        offered = np.where(strangers, np.nan, self._ads.bids[rows])
+        offered = self._ads.bids.take(rows)
+        if lineup.records:
+            offered[rows == ABSENT] = np.nan
         bids = offered if bids is None else np.where(np.isnan(bids), offered, bids)
-        lineup = lineup._replace(bids=bids).without(unknown, NOT_IN_TABLE)
-        return lineup.without(np.isnan(bids[~unknown]), NO_BID)
+        return lineup._replace(bids=bids).without(np.isnan(bids), NO_BID)
+
+
+def _without_unknown(lineup: Lineup, layouts: list[Layout]) -> Lineup:
+    """Skips the strangers to the table that bring no features."""
+    unknown = np.asarray(lineup.table_rows) == ABSENT
+    if layouts:
+        unknown &= [not layout.fields for layout in layouts]
+    return lineup.without(unknown, NOT_IN_TABLE)
 
 
 def ranked_fields(recipe: Recipe, fields: Set[int]) -> frozenset[int]:
@@ -108,9 +127,3 @@ def in_features(row: int) -> tuple[str | int, ...]:
 
 def _in(row: int) -> tuple[str | int, ...]:
     return "candidates", row
-
-
-def _check_bids(bids: Array | None) -> None:
-    if bids is not None and np.isnan(bids).any():
-        message = "only some candidates have a bid: give one to all of them, or to none"
-        raise RequestError(message, ("candidates", int(np.isnan(bids).argmax()), "bid"))

@@ -10,12 +10,12 @@ from clickrank.compiled import Array, kernel
 from clickrank.errors import RequestError
 from clickrank.features.hashing import category_code, text_end
 from clickrank.features.records import HAS_NUL, terminated
-from clickrank.features.table import empty_table, find
+from clickrank.features.table import empty_table, find, find_in_turn
 
 AdId = str | int | float
 ENTRY = np.dtype([("key", "u8"), ("row", "i8")])
 ABSENT = -1
-LOAD = 0.4
+LOAD = 0.25
 
 
 class RepeatedIdError(RequestError):
@@ -46,17 +46,14 @@ def distinct_keys(ids: Sequence[AdId]) -> tuple[Array, Array]:
 
 
 @kernel
-def copy_rows(keys: Array, index: Array, fields: Array, source: Array, target: Array) -> Array:
-    """Each key's row in the index, or ABSENT. Copies these fields of the rows that are found."""
-    rows = np.empty(len(keys), np.int64)
+def find_rows(keys: Array, index: Array, rows: Array) -> int:
+    """Fill `rows` with each key's row in the index, or ABSENT. Returns how many are absent."""
+    strangers = 0
     for at in range(len(keys)):
-        entry = index[find(index, keys[at])]
+        entry = index[find_in_turn(index, keys, at)]
         rows[at] = entry["row"] if entry["key"] != 0 else ABSENT
-    for field in fields:
-        for at in range(len(keys)):
-            if rows[at] != ABSENT:
-                target[field, at] = source[field, rows[at]]
-    return rows
+        strangers += entry["key"] == 0
+    return strangers
 
 
 def _number_text(number: AdId) -> str:

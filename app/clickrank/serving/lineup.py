@@ -7,7 +7,6 @@ import numpy as np
 
 from clickrank.compiled import Array
 from clickrank.features.encoder import Cells
-from clickrank.model.ranking import TableScorer
 from clickrank.serving.ids import AdId
 from clickrank.serving.replies import SkippedAd
 
@@ -17,7 +16,8 @@ NO_BID = "no bid, in the request or in the table of ads"
 
 class Lineup(NamedTuple):
     ids: Sequence[AdId]
-    cells: Cells
+    cells: Cells | None
+    """None where the candidates are just their `table_rows`."""
     fields: frozenset[int]
     """Those in which the candidates may differ. The rest come from the context."""
     bids: Array | None = None
@@ -26,8 +26,6 @@ class Lineup(NamedTuple):
     """The features that each candidate was sent with."""
     table_rows: Array | None = None
     skipped: Sequence[SkippedAd] = ()
-    ahead: TableScorer | None = None
-    """Only where the lineup is the whole table."""
 
     def without(self, places: Array, reason: str) -> "Lineup":
         """Skips the candidates where `places` is true."""
@@ -36,7 +34,7 @@ class Lineup(NamedTuple):
         kept, gone = np.flatnonzero(~places).tolist(), np.flatnonzero(places).tolist()
         return self._replace(
             ids=[self.ids[at] for at in kept],
-            cells=Cells(self.cells.values.take(kept, axis=1), self.cells.items),
+            cells=self.cells and Cells(self.cells.values.take(kept, axis=1), self.cells.items),
             bids=None if self.bids is None else self.bids[kept],
             records=self.records and [self.records[at] for at in kept],
             table_rows=None if self.table_rows is None else self.table_rows[kept],

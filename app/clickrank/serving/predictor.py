@@ -10,8 +10,9 @@ from pydantic_core import PydanticSerializationError, to_json
 from clickrank.errors import RequestError
 from clickrank.model.model import Model
 from clickrank.serving.answerer import Answerer
+from clickrank.serving.parser import Parser
 from clickrank.serving.replies import Explanation, RankedAd
-from clickrank.serving.requests import MAX_ROWS, BatchRequest, Parser, PredictRequest, RankRequest
+from clickrank.serving.requests import MAX_ROWS, BatchRequest, PredictRequest, RankRequest
 from clickrank.store import open_store
 
 Body = TypeVar("Body")

@@ -3,6 +3,7 @@
 import os
 import secrets
 from collections.abc import Callable, Mapping, Sequence
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from clickrank.features.layouts import Layout
 from clickrank.model.model import Model
 from clickrank.model.ranking import best_first
 from clickrank.model.scoring import sigmoid
+from clickrank.model.tables import TableScorer
 from clickrank.serving.ads import AdTable
 from clickrank.serving.candidates import CandidateReader, in_features
 from clickrank.serving.ids import ABSENT
@@ -24,6 +26,7 @@ from clickrank.serving.rows import Answer, Rows, field_number
 Recorder = Callable[[Model, str, float, Mapping[str, Any], Sequence[Any], bool], None]
 """`Journal.record_rank`."""
 
+UNKNOWN_NAMES = attrgetter("unknown")
 DRAWS = 2**63 - 1
 ALL_TIE = (
     "neither the candidates' ids nor any of their features reach the model, so all would tie: "
@@ -35,7 +38,8 @@ class Ranker:
     def __init__(self, model: Model, rows: Rows, ads: AdTable | None) -> None:
         self._model, self._rows, self._ads = model, rows, ads
         self._candidates = CandidateReader(model.recipe, rows, ads)
-        self._every_ad = ads.lineup(rows.scorer) if ads else None
+        self._every_ad = ads.lineup() if ads else None
+        self._table = TableScorer(rows.scorer, ads.fields, ads.cells) if ads else None
         self._position = field_number(model.recipe, model.recipe.position)
 
     def rank(self, request: RankRequest, now: float, record: Recorder | None = None) -> Answer:
@@ -69,24 +73,24 @@ class Ranker:
         if self._every_ad is None:
             message = "send the ads to rank, or serve a table of them with --ads FILE"
             raise RequestError(message, ("candidates",))
-        return self._every_ad._replace(cells=Cells(self._every_ad.cells.values, context.items)), []
+        return self._every_ad, []
 
     def _ignored(self, context: Layout, candidates: list[Layout], lineup: Lineup) -> set[str]:
-        layouts = {context, *candidates}
-        if not any(layout.unknown for layout in layouts):
+        if not (context.unknown or any(map(UNKNOWN_NAMES, candidates))):
             return set()
         names, supplied = self._rows.names, self._candidates.supplied
         ignored = names.ignored([context], lineup.fields, _in_context)
         ignored |= names.ignored(candidates, supplied | context.fields, in_features)
-        if not any(layout.has_known for layout in layouts):
+        if not any(layout.has_known for layout in (context, *candidates)):
             raise names.none_known(("context",) if context.unknown else ("candidates",))
         return ignored
 
     def _probabilities(self, context: Cells, lineup: Lineup, draw: int = 0) -> tuple[Array, Array]:
-        scorer = self._rows.scorer
-        if lineup.ahead and not draw:
-            log_odds, tally = lineup.ahead.log_odds(context)
+        if lineup.cells is None:
+            assert self._table and lineup.table_rows is not None
+            log_odds, tally = self._table.log_odds(context, lineup.table_rows, draw)
             return sigmoid(log_odds), tally
+        scorer = self._rows.scorer
         plan, tally = scorer.plan(lineup.fields), scorer.tally()
         return sigmoid(scorer.log_odds(plan, context.values, lineup.cells, tally, draw)), tally
 

@@ -1,11 +1,11 @@
-"""The bodies of requests, their limits, and their validation.
+"""The bodies of requests, and their limits.
 
 Every feature value leaves validation as the text that a CSV file would hold, because the recipe
 decides a field's type and JSON never does.
 """
 
 from dataclasses import dataclass
-from typing import Annotated, Any, Generic, Literal, NotRequired, TypeVar
+from typing import Annotated, Any, Literal, NotRequired
 
 import pydantic
 from pydantic import (
@@ -18,25 +18,19 @@ from pydantic import (
     Tag,
     WithJsonSchema,
 )
-from pydantic_core import ErrorDetails
+from pydantic.json_schema import SkipJsonSchema
 from typing_extensions import TypedDict
 
 from clickrank.columns import BAG_SEPARATOR
-from clickrank.errors import RequestError
 
 MAX_ROWS = 10_000
 MAX_FIELDS = 4096
 MAX_VALUE_LENGTH = 8192
 MAX_ID_LENGTH = 256
 MAX_BAG_ITEMS = 1000
-MAX_QUOTED_LENGTH = 80
-MAX_FAULTS = 1000
-"""Only unknown keys do not stop validation, and listing a million of them takes seconds."""
 
-BARE_ID, OBJECT = "<id>", "<object>"
+ALL_BARE, ANY_MIX, BARE_ID, OBJECT = "<ids>", "<mix>", "<id>", "<object>"
 """Names for the branches of a union, which pydantic puts in an error's place."""
-
-Body = TypeVar("Body")
 
 
 @dataclass(frozen=True)
@@ -118,15 +112,18 @@ class Candidate(TypedDict):
     bid: NotRequired[Annotated[Finite, Field(ge=0)] | None]
 
 
+IN_ORDER = Field(union_mode="left_to_right")
+# Objects come first: a branch that fails on an object pays for a copy of it.
+CandidateOrId = Annotated[Annotated[Candidate, Tag(OBJECT)] | Annotated[Id, Tag(BARE_ID)], IN_ORDER]
 Candidates = Annotated[
-    list[
-        Annotated[
-            # Objects come first: a branch that fails on an object pays for a copy of it.
-            Annotated[Candidate, Tag(OBJECT)] | Annotated[Id, Tag(BARE_ID)],
-            Field(union_mode="left_to_right"),
-        ]
+    # Spares each of a list of bare ids from failing as an object.
+    Annotated[list[Id], at_most(MAX_ROWS), SkipJsonSchema(), Tag(ALL_BARE)]
+    | Annotated[
+        list[CandidateOrId],
+        at_most(MAX_ROWS, examples=[[{"id": "a7"}, {"id": "a9"}]]),
+        Tag(ANY_MIX),
     ],
-    at_most(MAX_ROWS, examples=[[{"id": "a7"}, {"id": "a9"}]]),
+    IN_ORDER,
 ]
 
 
@@ -153,29 +150,3 @@ class Event(TypedDict):
 @closed
 class FeedbackRequest(TypedDict):
     events: Annotated[list[Event], at_most(MAX_ROWS)]
-
-
-class Parser(Generic[Body]):
-    """Validates JSON as one kind of body. Its first fault is a `RequestError`."""
-
-    def __init__(self, kind: type[Body]) -> None:
-        self._validate = pydantic.TypeAdapter(kind).validator.validate_json
-
-    def __call__(self, content: bytes) -> Body:
-        try:
-            return self._validate(content)
-        except pydantic.ValidationError as errors:
-            if errors.error_count() > MAX_FAULTS:
-                raise RequestError("many keys are not permitted where they are") from None
-            error = max(errors.errors(include_input=False), key=_depth)
-            raise RequestError(error["msg"], _place(error)) from None
-
-
-def _depth(error: ErrorDetails) -> tuple[int, bool]:
-    """Of a union's branches, the one that got furthest is the one that was meant."""
-    return len(error["loc"]), BARE_ID in error["loc"]
-
-
-def _place(error: ErrorDetails) -> tuple[str | int, ...]:
-    steps = (step for step in error["loc"] if step not in (BARE_ID, OBJECT))
-    return tuple(step[:MAX_QUOTED_LENGTH] if isinstance(step, str) else step for step in steps)
