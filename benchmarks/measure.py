@@ -9,6 +9,8 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+CLICKRANK = (sys.executable, "-m", "clickrank")
+
 
 @dataclass(frozen=True)
 class Measured:
@@ -53,6 +55,10 @@ def take_turns(
 
 def markdown_row(cells: Sequence[str]) -> str:
     return f"| {' | '.join(cells)} |"
+
+
+def markdown_heading(titles: Sequence[str]) -> str:
+    return f"{markdown_row(titles)}\n{markdown_row(['---'] * len(titles))}"
 
 
 def _go_between(command: list[str]) -> None:

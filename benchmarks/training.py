@@ -17,7 +17,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.measure import Measured, markdown_row, measure, take_turns
+from benchmarks.measure import CLICKRANK, Measured, markdown_heading, markdown_row, measure, take_turns
 from benchmarks.workloads import Workload
 from clickrank.evaluation.figures import figures
 
@@ -25,7 +25,6 @@ MILLION = 1_000_000
 TEST_ROWS, WARM_UP_ROWS = 200_000, 20_000
 L2 = 10.0
 
-CLICKRANK = (sys.executable, "-m", "clickrank")
 VW = (sys.executable, "-m", "vowpalwabbit", "--quiet")
 SCIKIT_LEARN = (sys.executable, Path(__file__).with_name("scikit_learn_fit.py"))
 
@@ -266,7 +265,7 @@ def main() -> None:
     bench = Bench(given.work, given.scale, given.rounds, given.seconds)
     bench.scratch.mkdir(parents=True, exist_ok=True)
     warm_up(bench)
-    print(markdown_row(HEADING), markdown_row(["---"] * len(HEADING)), sep="\n", flush=True)
+    print(markdown_heading(HEADING), flush=True)
     for name in given.rows or ROWS:
         print(markdown_row(ROWS[name](bench)), flush=True)
     shutil.rmtree(bench.scratch)

@@ -24,7 +24,7 @@ class _WithoutPandas:
 
 
 def prepare() -> None:
-    sys.meta_path.insert(0, _WithoutPandas)  # type: ignore[arg-type]
+    sys.meta_path.insert(0, _WithoutPandas)
     gc.set_threshold(YOUNG_OBJECTS)
     _reuse_freed_memory()
     # Unwinding on SIGTERM, as on Ctrl-C, removes temporary files.

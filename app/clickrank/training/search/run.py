@@ -41,12 +41,12 @@ def run(offers: Offers, sample: Batch, fold_of_row: Array) -> Outcome:
     _tune(folds, offers, FIRST_SWEEPS)
     crosses = Crosses(offers, folds)
     for _ in range(ROUNDS):
-        terms = len(folds.blocks)
+        before = len(folds.blocks)
         least = LEAST_SHARE * folds.loss / folds.dispersion
         for cross, groups, penalty in crosses.best(CROSSES_A_ROUND, least):
             folds.add(_block(offers, cross, groups, CAUTION * penalty))
             folds.approximate()
-        if len(folds.blocks) == terms:
+        if len(folds.blocks) == before:
             break
         _tune(folds, offers, SWEEPS_A_ROUND)
     _tune(folds, offers, LAST_SWEEPS)
