@@ -82,3 +82,12 @@ def test_a_negative_rate_is_not_inherited(bench, solver):
     bench.train(thinned, "--no-search", "--solver", solver, "--negative-rate", 0.2)
     predicted = bench.predict(second, bench.train(second, "--resume"))
     assert predicted.mean() == pytest.approx(second["click"].mean(), rel=0.05)
+
+
+@pytest.mark.parametrize("day", [None, 0])
+def test_fresh_rows_that_look_alike_are_not_taken_for_learnt_ones(bench, day):
+    first, second = (made_up(30_000, seed, day).drop("price", "site") for seed in range(2))
+    if day is None:
+        first, second = first.sort("click", "ad_id"), second.sort("click", "ad_id")
+    bench.train(first, "--no-search")
+    assert bench.train(second, "--resume")["rows"] == 30_000

@@ -21,6 +21,7 @@ SMALLEST, LATEST = 1024, 32
 """A training run keeps its smallest signatures, and its last, where the next log may overlap."""
 RUNS_KEPT = 64
 MATCHES_NEEDED = 3
+MOST_REPEATS = 2e-4
 MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -36,11 +37,12 @@ def signatures(encoder: Encoder, cells: Cells, clicks: Array, trials: Array) -> 
     own = _digest([own, clicks[rows].view(np.uint64), trials[rows].view(np.uint64)])
     if recipe.time:
         times = cells.values[recipe.field_numbers[canonical(recipe.time)], rows].view(float)
-        if np.count_nonzero(times % 60 > 0) > len(rows) / 2:
+        if np.count_nonzero(times % 60 > 0) > len(rows) / 2 and _are_unique(own):
             return rows, own
     steps = _digest([own[1:], np.diff(rows).view(np.uint64)])
     runs = max(len(rows) - RUN_OF_CLICKS, 0)
-    return rows[RUN_OF_CLICKS:], _digest(steps[at : at + runs] for at in range(RUN_OF_CLICKS))
+    signed = _digest(steps[at : at + runs] for at in range(RUN_OF_CLICKS))
+    return (rows[RUN_OF_CLICKS:], signed) if _are_unique(signed) else (rows[:0], signed[:0])
 
 
 def sketch_of(signatures: Array) -> Array:
@@ -64,6 +66,11 @@ def has_learnt(model: Model, inputs: list[Input], matches: Array) -> bool:
     known = {file["fingerprint"] for run in model.card["lineage"] for file in run["inputs"]}
     same_file = any(file["fingerprint"] in known for file in inputs)
     return same_file or len(np.unique(matches)) >= MATCHES_NEEDED
+
+
+def _are_unique(signed: Array) -> bool:
+    """Signatures that repeat within a log would also match fresh rows of the next."""
+    return bool(np.count_nonzero(np.diff(np.sort(signed)) == 0) <= MOST_REPEATS * len(signed))
 
 
 @kernel
