@@ -210,7 +210,7 @@ def test_a_lacking_column_is_an_error_unless_optional(tmp_path):
         ("a,click\n" + "x" * 2**20 + ",1\n", "line 2: the line is longer than the limit"),
         ("a," * 10_000 + "click\n" + "1," * 10_000 + "1\n", "10,001 columns"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_what_is_no_log_is_refused(tmp_path, content, message):
     with pytest.raises(LogError, match=message):

@@ -1,7 +1,7 @@
 """What a user may ask of the trainer."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from clickrank.errors import OptionError
 from clickrank.evaluation.scores import LEAST_NEGATIVE_RATE
@@ -29,7 +29,7 @@ class Declared:
     ignore: tuple[str, ...] = ()
     crosses: tuple[str, ...] = ()
     """Each like `site:ad_id`."""
-    lenient: frozenset[str] = frozenset()
+    lenient: frozenset[str] = field(default=frozenset(), kw_only=True)
     """Numbers among which text is a missing value."""
 
 
