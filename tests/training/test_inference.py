@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from tests.training.made_up import made_up
+from tests.training.made_up import START, made_up
 
 ROWS = 3000
 CLICKED = pl.col("click") == 1
@@ -164,3 +164,11 @@ def test_a_weight_that_would_overflow_is_a_bad_row(bench):
     ended = bench.run(made_up(200).with_columns(weight=1e300), "--weight", "weight")
     assert ended.code == 2
     assert "line 2" in ended.err
+
+
+def test_epoch_times_need_a_hint_in_the_name_or_to_rise_like_a_clock(bench):
+    clock = pl.Series(START + 60 * np.arange(ROWS))
+    columns = {"served": clock, "ts_event": clock.shuffle(0), "shop": clock.shuffle(0)}
+    log = made_up().with_columns(**columns, time_on_site=40_000 + clock % 997, row_id=clock)
+    fields = bench.train(log, "--no-search")["fields"]
+    assert [name for name, kind in fields.items() if kind == "time"] == ["served", "ts_event"]

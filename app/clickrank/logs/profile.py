@@ -28,6 +28,10 @@ TIME_NAME = re.compile(
     r"(.*[^a-z])?(time|date|datetime|timestamp|ts|dt|epoch|unixtime|hour|day|at|when|created)"
     r"([^a-z](stamp|utc|gmt|s|sec|seconds|ms|millis|us|usec|micros|ns|nanos))?|.*(timestamp|date)"
 )
+TIME_HINT = re.compile(r"time|stamp|epoch|unix|created|(^|[^a-z])ts?($|[^a-z])", re.IGNORECASE)
+ID_NAME = re.compile(r"id\s*$", re.IGNORECASE)
+RECENT_EPOCH = r"1\d{9}(\d{3}){0,3}(\.\d*)?"
+LONGEST_LOG = 2 * 365 * 86_400
 PLAIN = r"-?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]?\d+)?"
 STRAY_SHARE = 0.01
 """A few odd cells are faults to report, and do not change what a column is."""
@@ -95,7 +99,8 @@ def _as_time(column: str, values: pa.Array, habits: Habits) -> Profile | None:
     some = values[:: max(len(values) // 500, 1)]
     is_named = TIME_NAME.fullmatch(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", column.strip()).lower())
     is_written = matches(some, r"(?i:(\w+,? )?\w+[-/., 年]+\w+[-/., 月]+\d.*|\d{8}T\d{6}.*)").mean()
-    if not (is_written > times.MOST or (is_named and matches(some, times.DIGITS).any())):
+    has_digits = matches(some, times.DIGITS).any() if is_named else _are_epochs(column, some)
+    if not (is_written > times.MOST or has_digits):
         return None
     style = times.possible_styles(some, column)[0]
     seconds = times.parse_times(some, style, "UTC").values
@@ -110,6 +115,17 @@ def _as_time(column: str, values: pa.Array, habits: Habits) -> Profile | None:
     except LogError:
         return Profile(Kind.TIME)  # The doubt matters only if the column is read.
     return Profile(Kind.TIME, time_format=style if "%" in style else None)
+
+
+def _are_epochs(column: str, values: pa.Array) -> bool:
+    """Whether these are recent epoch times, by a hint in the name or by rising like a clock."""
+    if ID_NAME.search(column) or not matches(values, RECENT_EPOCH).all():
+        return False
+    if TIME_HINT.search(column):
+        return True
+    seconds = times.parse_times(values, times.EPOCH, "UTC").values
+    rises = (np.diff(seconds) > 0).sum() > times.MOST * len(seconds)
+    return bool(rises and len(seconds) > FEW_LEVELS and np.ptp(seconds) < LONGEST_LOG)
 
 
 def _as_number(column: str, values: pa.Array, counts: np.ndarray, habits: Habits) -> Profile:
