@@ -104,3 +104,14 @@ def test_rows_close_in_time_share_a_fold():
     folds = folds_of(6400, np.arange(6400.0), np.random.default_rng(0))
     assert np.count_nonzero(np.diff(folds)) < 64
     assert np.bincount(folds).tolist() == [1600] * FOLDS
+
+
+def test_the_scale_of_the_weights_changes_nothing(bench):
+    log = made_up()
+    light, heavy = (bench.train(log.with_columns(w=w), "--weight", "w") for w in (1.0, 1e6))
+    assert bench.predict(log, heavy) == pytest.approx(bench.predict(log, light), abs=2e-3)
+
+
+def test_a_model_that_found_nothing_can_still_resume(bench):
+    bench.train(made_up(200).with_columns(pl.col("click").shuffle(0)))
+    assert bench.train(made_up(seed=1), "--resume")["figures"]["auc"] > 0.65

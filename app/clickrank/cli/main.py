@@ -1,5 +1,6 @@
 """The `clickrank` command: its subcommands, and how it ends."""
 
+import gc
 import sys
 
 import typer
@@ -62,4 +63,7 @@ def run(arguments: list[str] | None = None) -> None:
 
 def main() -> None:
     process.prepare()
-    run()
+    try:
+        run()
+    finally:
+        gc.freeze()  # Or the interpreter spends a fifth of a second collecting on its way out.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from clickrank.compiled import Array, inlined, kernel
+from clickrank.compiled import Array, inlined, kernel, prefetch
 from clickrank.features.hashing import MISSING, avalanche
 from clickrank.features.recipe import MAX_FACTORS, View
 
@@ -27,6 +27,7 @@ BAG, BINS, EXACT, HOUR, WEEKDAY, LINEAR = (int(view) for view in View if view is
 HOUR_SECONDS, DAY_SECONDS = 3600, 86400
 EPOCH_WEEKDAY = 3  # 1 January 1970 was a Thursday, and Monday is 0.
 ONE, LOW_HALF, HALF_BITS = np.uint64(1), np.uint64(0xFFFFFFFF), np.uint64(32)
+KEYS_A_CACHE_LINE = 8
 BLOCK_ROWS = 64
 """Rows keyed together: enough for vector instructions, and their keys stay in the cache."""
 
@@ -62,6 +63,8 @@ def term_keys(codes: Array, items: Array, terms: Array) -> tuple[Array, Array, A
         count = min(BLOCK_ROWS, rows - first)
         for row in range(count):
             ends[row] = starts[first + row]
+        for at in range(starts[first], starts[first + count], KEYS_A_CACHE_LINE):
+            prefetch(keys, at + BLOCK_ROWS * len(terms))  # The next block's scattered writes.
         for term in terms:
             mix_factors(codes, first, count, term, mixed)
             if _is_ragged(term):

@@ -5,6 +5,7 @@ named 16), `rooms/exact`, `time/hour` or `time/weekday`; a number's bare name is
 A *term* is one factor or a cross of several, and has one weight for each of its values.
 """
 
+import re
 import tomllib
 from collections import Counter
 from dataclasses import dataclass
@@ -24,6 +25,9 @@ from clickrank.errors import OptionError
 MAX_FACTORS = 4
 MAX_TERMS = 65_535
 Penalty = Annotated[float, pydantic.Field(ge=0)]
+
+ITEM_A_LINE = re.compile(r"\[\n((?:[^{\n].*,\n)*?[^{\n].*),\n\]")
+"""How the TOML writer lays out a list of values, which reads better on one line."""
 
 HEADING = """\
 # A clickrank recipe. Edit it, and pass it back with: clickrank train FILE --recipe THIS_FILE
@@ -147,7 +151,10 @@ class Recipe(Frozen, frozen=True):
         content = self.model_dump(mode="json", exclude_defaults=True)
         terms = [term.model_dump(mode="json", exclude_none=True) for term in self.terms]
         settings = {"hash_version": self.hash_version, "time_zone": self.time_zone}
-        return HEADING + tomli_w.dumps(settings | content | {"terms": terms})
+        text = tomli_w.dumps(settings | content | {"terms": terms}, indent=0)
+        return HEADING + ITEM_A_LINE.sub(
+            lambda items: "[" + items[1].replace(",\n", ", ") + "]", text
+        )
 
     @pydantic.model_validator(mode="after")
     def _check(self) -> Self:

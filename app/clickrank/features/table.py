@@ -4,7 +4,7 @@ import numpy as np
 
 from clickrank.compiled import Array, inlined, kernel, prefetch
 
-LOOK_AHEAD = 24
+LOOK_AHEAD = 128
 """How many keys ahead a loop asks for memory, so that it is there when the loop arrives."""
 
 

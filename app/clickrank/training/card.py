@@ -36,7 +36,7 @@ def make_card(
         options=_options(plan),
         solver=estimate.solver,
         converged=estimate.converged,
-        found_signal=parent.card["found_signal"] if parent else plan.found_signal,
+        found_signal=(parent.card["found_signal"] or None) if parent else plan.found_signal,
         curve=estimate.curve,
         streamed=plan.streamed,
         figures=trial.figures if trial else None,

@@ -27,12 +27,14 @@ class Estimate:
     more_columns: dict[str, Array] = field(default_factory=dict)
     """For the ledger."""
 
-    def scorer(self, encoder: Encoder, options: Options) -> Scorer:
-        """Under L1, a weight of zero is left out: such a value scores as an unseen one, zero."""
+    def scorer(self, encoder: Encoder, options: Options, needed: Array | None = None) -> Scorer:
+        """With every key, or those `needed`. Under L1 a zero is left out, and scores as unseen."""
         unseen = unseen_weights(encoder)
         kept: Array | slice = slice(unseen.stop, None)
         if options.l1 and not self.weights[unseen].any():
-            kept = unseen.stop + np.flatnonzero(self.weights[kept])
+            needed = (self.weights != 0) & (True if needed is None else needed)
+        if needed is not None:
+            kept = unseen.stop + np.flatnonzero(needed[kept])
         penalties = np.array([term.penalty for term in encoder.recipe.terms], np.float32)
         precision = penalties[self.features.terms[kept]] + self._evidence(kept)
         deviations = 1 / np.sqrt(np.maximum(precision, LEAST_PRECISION))

@@ -18,7 +18,6 @@ from clickrank.training.traits import Traits
 
 BINS = 32
 LEAST_PENALTY, VARIANCE_OF_SUM = 3, 2
-"""More terms share one prior variance of the log-odds, so each is held closer to zero."""
 TIME_NAMES = ("time", "timestamp", "datetime", "event_time", "date", "hour", "ts")
 EVENT_NAME = re.compile("impr|event|shown|serve|request|view|log", re.IGNORECASE)
 EMPTY = "it is empty"
@@ -37,7 +36,7 @@ class Inference:
         terms = [[factor] for field in fields.values() for factor in self._factors(field)]
         crosses = (self._cross(cross, fields) for cross in self.options.declared.crosses)
         terms += {frozenset(cross): cross for cross in crosses}.values()
-        penalty = 0 if self.options.plain else max(LEAST_PENALTY, len(terms) / VARIANCE_OF_SUM)
+        penalty = 0 if self.options.plain else fixed_penalty(len(terms))
         content = {
             "label": label,
             "ad_id": self.roles.ad_id,
@@ -156,6 +155,11 @@ class Inference:
             part if self.log.find(part) is None else _crossed_factor(fields[name])
             for part, name in zip(cross.split(":"), names, strict=True)
         ]
+
+
+def fixed_penalty(terms: int) -> float:
+    """More terms share one prior variance of the log-odds, so each is held closer to zero."""
+    return max(LEAST_PENALTY, terms / VARIANCE_OF_SUM)
 
 
 def with_codes_as_categories(recipe: Recipe, declared: frozenset[str]) -> Recipe:

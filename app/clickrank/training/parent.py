@@ -10,9 +10,11 @@ import pyarrow as pa
 from clickrank.columns import canonical
 from clickrank.compiled import Array
 from clickrank.errors import LogError, OptionError
+from clickrank.features.recipe import Term
 from clickrank.logs import Log
 from clickrank.model.lineage import has_learnt
 from clickrank.model.model import Model
+from clickrank.training.inference import fixed_penalty
 from clickrank.training.options import Options
 from clickrank.training.plan import Plan
 from clickrank.training.roles import is_bookkeeping
@@ -70,7 +72,13 @@ def inherited_options(model: Model, options: Options) -> Options:
         settings = replace(settings, learning_rate=before["learning_rate"])
     l1, limit = options.l1 or before["l1"], options.max_features or before["max_features"]
     settings.check(l1=bool(l1))
-    return replace(options, recipe=model.recipe, settings=settings, l1=l1, max_features=limit)
+    recipe = model.recipe
+    if model.card["found_signal"] is False:  # Its penalties would let it learn nothing now either.
+        penalty = fixed_penalty(len(recipe.terms))
+        recipe = recipe.replace(
+            terms=[Term(factors=t.factors, penalty=penalty) for t in recipe.terms]
+        )
+    return replace(options, recipe=recipe, settings=settings, l1=l1, max_features=limit)
 
 
 def refuse_learnt_rows(model: Model, log: Log, tally: Tally | None = None) -> None:

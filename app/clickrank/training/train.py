@@ -112,7 +112,7 @@ def _try_out(learner: Learner, held: list[Batch], plan: Plan) -> Trial | None:
     if not held:
         return None
     try:
-        scorer = learner.fit(final=False).scorer(Encoder(plan.recipe), plan.options)
+        estimate = learner.fit(final=False)
     except FitError:
         return None  # Part of the rows may be separable where all of them are not.
-    return Trial.of(scorer, held, plan.options.negative_rate)
+    return Trial.of(estimate, held, plan)

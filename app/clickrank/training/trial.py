@@ -7,10 +7,13 @@ import numpy as np
 
 from clickrank.compiled import Array
 from clickrank.evaluation.figures import figures
+from clickrank.features.encoder import Encoder
 from clickrank.logs import Batch
 from clickrank.machine import ordered_map
 from clickrank.model.batches import score
 from clickrank.model.model import Scorer
+from clickrank.training.estimate import Estimate
+from clickrank.training.plan import Plan
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,11 @@ class Trial:
     """By field, the share of these rows with a value that the model had not seen."""
 
     @classmethod
-    def of(cls, scorer: Scorer, batches: list[Batch], negative_rate: float) -> "Trial":
+    def of(cls, estimate: Estimate, batches: list[Batch], plan: Plan) -> "Trial":
+        encoder = Encoder(plan.recipe)
+        needed = _may_occur(estimate.features.keys, encoder, batches)
+        scorer = estimate.scorer(encoder, plan.options, needed)
+
         def scored(batch: Batch) -> tuple[Array, Array]:
             misses = np.zeros(len(scorer.unseen), np.int64)
             return score(scorer, batch, misses), misses
@@ -36,9 +43,22 @@ class Trial:
             np.concatenate([getattr(batch, name) for batch in batches])
             for name in ("place", "clicks", "trials")
         )
-        measured = figures(probabilities, clicks, trials, negative_rate)
+        measured = figures(probabilities, clicks, trials, plan.options.negative_rate)
         unseen = _by_field(scorer, np.sum(misses, axis=0) / len(places))
         return cls(batches, places, probabilities, clicks, trials, measured, unseen)
+
+
+def _may_occur(keys: Array, encoder: Encoder, batches: list[Batch]) -> Array:
+    """Marks the keys of these rows, and a few more: a table of all would be slow to build."""
+    bits = len(keys).bit_length() + 1
+    shift, occurs = np.uint64(64 - bits), np.zeros(1 << bits, bool)
+
+    def mark(batch: Batch) -> None:
+        own = encoder.keys(encoder.cells(batch.columns, len(batch))).keys
+        occurs[(own >> shift).view(np.int64)] = True
+
+    list(ordered_map(mark, batches))
+    return occurs[(keys >> shift).view(np.int64)]
 
 
 def _by_field(scorer: Scorer, by_term: Array) -> dict[str, float]:

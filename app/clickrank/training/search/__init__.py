@@ -4,7 +4,7 @@ A small sample is searched several times, on different folds, and the priors fou
 """
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,15 +12,15 @@ from clickrank.features.recipe import Recipe, Term
 from clickrank.logs import Batch
 from clickrank.machine import ordered_map
 from clickrank.training.holdout import times_of
-from clickrank.training.search.blocks import MOST_PENALTY
 from clickrank.training.search.offers import Offers
 from clickrank.training.search.run import Outcome, run
-from clickrank.training.search.sample import affordable_rows, folds_of, thinned
+from clickrank.training.search.sample import affordable_rows, folds_of, thinned, weight_scale
 
 MOST_RUNS = 3
 MOST_CROSSES = 48
 LEAST_SIGNAL = 3.0
 """In held-out log-likelihood."""
+IMMOVABLE = 1e12
 MOST_AD_PENALTY = 100.0
 """New ads must be able to earn a weight, however alike those in the log are."""
 
@@ -35,19 +35,21 @@ class Found:
 def search(recipe: Recipe, sample: Batch, quantities: frozenset[str], seed: int) -> Found:
     random, rows = np.random.default_rng(seed), affordable_rows(len(recipe.terms))
     sample = thinned(sample.take(sample.trials > 0), rows, random)
+    scale = weight_scale(sample)
+    sample = replace(sample, clicks=sample.clicks / scale, trials=sample.trials / scale)
     offers = Offers(recipe, sample, quantities)
     runs = max(min(rows // 2 // len(sample), MOST_RUNS), 1)
     splits = [folds_of(len(sample), times_of(sample, recipe), random) for _ in range(runs)]
     outcomes = list(ordered_map(lambda folds: run(offers, sample, folds), splits))
     if np.mean([outcome.gain for outcome in outcomes]) < LEAST_SIGNAL:
-        held = [Term(factors=term.factors, penalty=MOST_PENALTY) for term in recipe.terms]
+        held = [Term(factors=term.factors, penalty=IMMOVABLE * scale) for term in recipe.terms]
         return Found(recipe.replace(terms=held), signal=False)
     offset = round(float(np.mean([outcome.offset for outcome in outcomes])), 3)
-    found = offers.recipe.replace(terms=_averaged(outcomes, offers), offset=offset)
+    found = offers.recipe.replace(terms=_averaged(outcomes, offers, scale), offset=offset)
     return Found(_without_unused_bins(found), signal=True)
 
 
-def _averaged(outcomes: list[Outcome], offers: Offers) -> list[Term]:
+def _averaged(outcomes: list[Outcome], offers: Offers, scale: float) -> list[Term]:
     """Each term with its mean prior variance over the runs: the fields', then the best crosses."""
     found: dict[tuple[str, ...], list[Term]] = defaultdict(list)
     worth: dict[tuple[str, ...], float] = defaultdict(float)
@@ -61,16 +63,16 @@ def _averaged(outcomes: list[Outcome], offers: Offers) -> list[Term]:
     )
     terms = []
     for factors in given + crosses[:MOST_CROSSES]:
-        penalty = _mean([term.penalty for term in found[factors]], len(outcomes))
+        penalty = _mean([term.penalty for term in found[factors]], len(outcomes) * scale)
         shared = [term.shared_penalty for term in found[factors] if term.shared_penalty]
         if factors == (offers.recipe.ad_id,):
-            penalty = min(penalty, MOST_AD_PENALTY)
-        shared_penalty = _mean(shared, len(outcomes)) if shared else None
+            penalty = min(penalty, MOST_AD_PENALTY * scale)
+        shared_penalty = _mean(shared, len(outcomes) * scale) if shared else None
         terms.append(Term(factors=factors, penalty=penalty, shared_penalty=shared_penalty))
     return terms
 
 
-def _mean(penalties: list[float], runs: int) -> float:
+def _mean(penalties: list[float], runs: float) -> float:
     """A run without the term gave it no variance."""
     return float(f"{runs / sum(1 / penalty for penalty in penalties):.3g}")
 

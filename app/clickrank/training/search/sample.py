@@ -23,12 +23,17 @@ def affordable_rows(terms: int) -> int:
     return WORK // (terms + USUAL_CROSSES)
 
 
+def weight_scale(sample: Batch) -> float:
+    """How many times a row counts, where rows are single trials with weights. Else 1."""
+    return float(sample.trials @ sample.trials / sample.trials.sum()) if _is_binary(sample) else 1
+
+
 def thinned(sample: Batch, rows: int, random: np.random.Generator) -> Batch:
     """About so many rows. The commoner outcome goes first, which moves only the intercept."""
     if len(sample) <= rows:
         return sample
     clicked, chances = sample.clicks > 0, np.ones(len(sample))
-    if np.array_equal(sample.clicks[clicked], sample.trials[clicked]):
+    if _is_binary(sample):
         is_common = clicked == (clicked.mean() > 0.5)
         rare = np.count_nonzero(~is_common)
         chances[is_common] = min(max(MAJORITY * rare, rows - rare) / is_common.sum(), 1)
@@ -44,3 +49,7 @@ def folds_of(rows: int, times: Array | None, random: np.random.Generator) -> Arr
     ranks[np.lexsort((order, times))] = np.arange(rows)
     turns = random.permuted(np.tile(np.arange(FOLDS), (TIME_BLOCKS // FOLDS, 1)), axis=1)
     return turns.ravel()[ranks * TIME_BLOCKS // rows]
+
+
+def _is_binary(sample: Batch) -> bool:
+    return bool(((sample.clicks == 0) | (sample.clicks == sample.trials)).all())
