@@ -18,11 +18,12 @@ from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from clickrank.serving.parser import LARGE_BYTES, Parser
+from clickrank.serving.parser import Parser
 
 Result = TypeVar("Result")
 
 JSON_TYPE = (b"content-type", b"application/json")
+LARGE_BYTES = 128 << 10
 BODY_SECONDS = 30
 
 _large_work = ThreadPoolExecutor(1, thread_name_prefix="large-requests")

@@ -5,7 +5,7 @@ rare (times, bags, oddly spelled numbers, mistakes) to Python.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache, partial
 from itertools import chain
 from zoneinfo import ZoneInfo
@@ -23,8 +23,8 @@ from clickrank.features.recipe import Field
 from clickrank.features.scalars import local_seconds, parse_number, parse_time
 from clickrank.features.texts import SEPARATOR
 
-Record = dict[str, str]
-"""A list's text starts with BAG_SEPARATOR, and a null's is empty."""
+Record = dict[str, bytes]
+"""Texts in UTF-8. A list's text starts with BAG_SEPARATOR, and a null's is empty."""
 Place = Callable[[int], tuple[str | int, ...]]
 """Where in the request a row is, for errors."""
 
@@ -64,7 +64,7 @@ class RecordReader:
         """Write each record over its row of `cells`. Fields that it lacks stay as they are."""
         texts = list(chain.from_iterable(map(dict.values, records)))
         steps = np.frombuffer(b"".join([layout.steps for layout in layouts]), np.int32)
-        data = terminated(texts)
+        data = terminated(b"\0".join(texts), len(texts))
         left = np.empty((len(texts), 3), np.int32)
         count = _read_values(data, steps, self._kinds, cells.values, left)
         if count < 0:
@@ -72,7 +72,7 @@ class RecordReader:
             raise RequestError(HAS_NUL, (*place(row), _with_nul(records[row])[0]))
         if count == 0:
             return cells
-        rest = [(texts[text], field, row) for text, field, row in left[:count].tolist()]
+        rest = [(texts[text].decode(), field, row) for text, field, row in left[:count].tolist()]
         return self._read_rest(rest, records, cells, place)
 
     def clock(self, seconds: float) -> float:
@@ -113,10 +113,10 @@ class RecordReader:
         return parse_number(text)
 
 
-def terminated(texts: Collection[str]) -> Array:
-    """The texts in UTF-8, each followed by a zero byte."""
-    data = bytearray("\0".join(texts), "utf-8")
-    if texts:
+def terminated(joined: bytes, count: int) -> Array:
+    """So many texts that zero bytes separate, with a zero byte after the last too."""
+    data = bytearray(joined)
+    if count:
         data.append(0)
     return np.frombuffer(data, np.uint8)
 
@@ -127,8 +127,8 @@ def _kind(field: Field) -> int:
     return NUMBER if field.kind is Kind.NUMBER else OTHER
 
 
-def _with_nul(record: Mapping[str, str]) -> list[str]:
-    return [name for name, text in record.items() if "\0" in text]
+def _with_nul(record: Record) -> list[str]:
+    return [name for name, text in record.items() if b"\0" in text]
 
 
 def _sent(record: Record, field: Field) -> str:

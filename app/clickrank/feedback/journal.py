@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 class ServedAd(TypedDict):
     id: str | int | float
     probability: float
-    features: NotRequired[Mapping[str, str]]
+    features: NotRequired[Mapping[str, str | bytes]]
 
 
 class Event(TypedDict):
@@ -63,7 +63,7 @@ class Journal:
         model: Model,
         request_id: str,
         time: float,
-        context: Mapping[str, str],
+        context: Mapping[str, str | bytes],
         ads: Sequence[ServedAd],
         explored: bool = False,
     ) -> None:

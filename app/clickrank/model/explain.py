@@ -1,6 +1,5 @@
 """One row's log-odds, split into its terms' shares."""
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +9,7 @@ from clickrank.compiled import read_only
 from clickrank.features.encoder import Cells
 from clickrank.features.labels import CROSS_SIGN, MISSING_LABEL, code_label
 from clickrank.features.recipe import Factor, View
+from clickrank.features.records import Record
 from clickrank.model.model import Scorer
 from clickrank.model.scoring import add_weights
 from clickrank.model.steps import LARGEST_SHARE
@@ -23,7 +23,7 @@ class Share(NamedTuple):
     """False if any of it is the term's weight for unseen values."""
 
 
-def shares(scorer: Scorer, row: Cells, record: Mapping[str, str]) -> list[Share]:
+def shares(scorer: Scorer, row: Cells, record: Record) -> list[Share]:
     """Each term's share, largest first. `record` is the row as it was sent."""
     encoder, count = scorer.encoder, len(scorer.unseen)
     _, keys, terms = encoder.keys(row)
@@ -52,8 +52,8 @@ def _products(scorer: Scorer, row: Cells) -> dict[str, float]:
     return {f.name: max(min(x * slope, LARGEST_SHARE), -LARGEST_SHARE) for f, x, slope in parts}
 
 
-def _labels(scorer: Scorer, row: Cells, record: Mapping[str, str]) -> dict[str, str]:
-    texts = {canonical(name): text for name, text in record.items()}
+def _labels(scorer: Scorer, row: Cells, record: Record) -> dict[str, str]:
+    texts = {canonical(name): text.decode() for name, text in record.items()}
     codes = scorer.encoder.codes(row)[:, 0].tolist()
     return {
         factor.name: _label(factor, code, texts.get(canonical(factor.field.name), ""))

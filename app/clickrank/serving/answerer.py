@@ -66,7 +66,7 @@ class Answerer:
 
     def warm_up(self) -> None:
         """Load or compile every kernel that a request may need."""
-        blank = {field.name: "" for field in self.model.recipe.fields}
+        blank = {field.name: b"" for field in self.model.recipe.fields}
         self.rank({"candidates": []}, now=0)
         self.explain({"features": blank}, now=0)
 

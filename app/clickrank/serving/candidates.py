@@ -28,8 +28,9 @@ class CandidateReader:
     def __init__(self, recipe: Recipe, rows: Rows, ads: AdTable | None) -> None:
         self._recipe, self._reader, self._ads = recipe, rows.reader, ads
         self._ad_id = field_number(recipe, recipe.ad_id)
+        self._ranked = ranked_fields(recipe, set(range(len(recipe.fields))))
         by_id = NO_FIELDS if self._ad_id is None else {self._ad_id}
-        self.supplied = ranked_fields(recipe, by_id) | (ads.fields if ads else NO_FIELDS)
+        self.supplied = self._ranked & by_id | (ads.fields if ads else NO_FIELDS)
         """The fields that a candidate has without sending them."""
         self._table_fields = np.array(sorted(ads.fields if ads else ()), np.int64)[:, None]
 
@@ -48,7 +49,7 @@ class CandidateReader:
                 layouts = self._reader.layouts(records, in_features)
                 cells = self._reader.read(records, layouts, cells, in_features)
                 sent = (layout.fields for layout in set(layouts))
-                fields = ranked_fields(self._recipe, fields.union(*sent))
+                fields = fields.union(*sent) & self._ranked
         lineup = Lineup(ids, cells, fields, bids, records, rows)
         if strangers:
             lineup = _without_unknown(lineup, layouts)
@@ -90,7 +91,7 @@ class CandidateReader:
         if field.kind is Kind.CATEGORY and not field.fold_case:
             cells.values[self._ad_id] = keys
             return cells
-        records = [{field.name: text} for text in id_texts(ids)]
+        records = [{field.name: text.encode()} for text in id_texts(ids)]
         return self._reader.read(records, self._reader.layouts(records, _in), cells, _in)
 
     def _with_bids(self, lineup: Lineup, sent: Sequence[AdId]) -> Lineup:

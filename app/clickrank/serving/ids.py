@@ -32,9 +32,10 @@ def id_texts(ids: Sequence[AdId]) -> Sequence[str]:
 def distinct_keys(ids: Sequence[AdId]) -> tuple[Array, Array]:
     """The key of each id, and an index of them. Repeats are an error."""
     try:
-        data = terminated(cast(Sequence[str], ids))
+        joined = "\0".join(cast(Sequence[str], ids))
     except TypeError:
-        data = terminated(id_texts(ids))
+        joined = "\0".join(id_texts(ids))
+    data = terminated(joined.encode(), len(ids))
     keys, index = np.empty(len(ids), np.uint64), empty_table(ENTRY, len(ids), LOAD)
     indexed, end = _index(data, keys, index)
     if end == len(data) and indexed == len(ids):

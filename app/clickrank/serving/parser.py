@@ -1,7 +1,5 @@
 """From JSON to a validated body, or to its first fault."""
 
-from collections.abc import Callable
-from contextlib import suppress
 from itertools import count
 from typing import Any, Generic, NoReturn, TypeVar
 
@@ -13,15 +11,12 @@ from clickrank.serving.requests import ALL_BARE, ANY_MIX, BARE_ID, OBJECT
 
 MAX_QUOTED_LENGTH = 80
 MAX_UNKNOWN_KEYS = 100
-LARGE_BYTES = 128 << 10
-"""A larger body holds the interpreter for a millisecond or more, so it is never read twice."""
+REPEATING_BYTES = 4096
+"""A larger body repeats its names, so pydantic's cache of strings saves more than it costs."""
 CROWDED = 250_000
 """Values in a body."""
-PAUSE = 100
-"""After a body that is not all text, this many go straight to the whole schema."""
 
 Body = TypeVar("Body")
-Schema = dict[str, Any]
 
 
 class _ManyKeysError(Exception):
@@ -29,27 +24,18 @@ class _ManyKeysError(Exception):
 
 
 class Parser(Generic[Body]):
-    """Validates JSON as one kind of body. Its first fault is a `RequestError`.
-
-    A union costs time for every value, so it first tries the schema in which values are only text.
-    That takes nothing which the whole schema refuses, and gives the same result.
-    """
+    """Validates JSON as one kind of body. Its first fault is a `RequestError`."""
 
     def __init__(self, kind: type[Body]) -> None:
-        schema = _rewritten(TypeAdapter(kind).core_schema, _counting_unknown_keys)
-        self._whole = _validator(schema)
-        self._texts = _validator(_rewritten(schema, _first_choice))
-        self._pause = 0
+        schema = _counting_unknown_keys(TypeAdapter(kind).core_schema)
+        self._plain = SchemaValidator(schema, {"cache_strings": False})
+        self._caching = SchemaValidator(schema, {"cache_strings": True})
 
     def __call__(self, content: bytes) -> Body:
-        self._pause -= 1
-        if self._pause < 0 and len(content) <= LARGE_BYTES:
-            with suppress(ValidationError, _ManyKeysError):
-                return self._texts.validate_json(content, context=count())
-            self._pause = PAUSE
+        validator = self._caching if len(content) > REPEATING_BYTES else self._plain
         try:
             self._screen(content)
-            return self._whole.validate_json(content, context=count())
+            return validator.validate_json(content, context=count())
         except _ManyKeysError:
             raise RequestError("many keys are not permitted where they are") from None
         except ValidationError as errors:
@@ -66,32 +52,20 @@ class Parser(Generic[Body]):
                 body = from_json(content, cache_strings=False)
             except ValueError as error:
                 raise RequestError(f"Invalid JSON: {error}") from None
-            self._whole.validate_python(body, context=count())
+            self._plain.validate_python(body, context=count())
 
 
-def _validator(schema: Any) -> SchemaValidator:
-    """Making a short text costs less than finding it in pydantic's cache."""
-    return SchemaValidator(schema, {"cache_strings": "keys"})
-
-
-def _rewritten(schema: Any, change: Callable[[Schema], Schema]) -> Any:
-    if isinstance(schema, dict):
-        return change({key: _rewritten(part, change) for key, part in schema.items()})
-    if isinstance(schema, list | tuple):
-        return type(schema)(_rewritten(part, change) for part in schema)
-    return schema
-
-
-def _first_choice(schema: Schema) -> Schema:
-    return schema["choices"][0] if "custom_error_type" in schema else schema
-
-
-def _counting_unknown_keys(schema: Schema) -> Schema:
+def _counting_unknown_keys(schema: Any) -> Any:
     """pydantic would list every unknown key, and a million of them take it a second."""
-    if schema.get("type") != "typed-dict":
+    if isinstance(schema, list | tuple):
+        return type(schema)(map(_counting_unknown_keys, schema))
+    if not isinstance(schema, dict):
         return schema
-    refusal = core_schema.with_info_plain_validator_function(_refuse)
-    return schema | {"extra_behavior": "allow", "extras_schema": refusal}
+    schema = {key: _counting_unknown_keys(part) for key, part in schema.items()}
+    if schema.get("type") == "typed-dict":
+        refusal = core_schema.with_info_plain_validator_function(_refuse)
+        schema |= {"extra_behavior": "allow", "extras_schema": refusal}
+    return schema
 
 
 def _refuse(_value: Any, info: Any) -> NoReturn:

@@ -1,7 +1,7 @@
 """The bodies of requests, and their limits.
 
-Every feature value leaves validation as the text that a CSV file would hold, because the recipe
-decides a field's type and JSON never does.
+Every feature value leaves validation as the UTF-8 that a CSV file would hold, because the recipe
+decides a field's type and JSON never does. Bytes cost less to make and to join than strings.
 """
 
 from dataclasses import dataclass
@@ -19,6 +19,7 @@ from pydantic import (
     WithJsonSchema,
 )
 from pydantic.json_schema import SkipJsonSchema
+from pydantic_core import core_schema
 from typing_extensions import TypedDict
 
 from clickrank.columns import BAG_SEPARATOR
@@ -73,15 +74,26 @@ Bag = Annotated[
     # The leading separator tells a list of one item from that item.
     AfterValidator(lambda items: BAG_SEPARATOR + BAG_SEPARATOR.join(items)),
 ]
+Utf8 = Annotated[bytes, Field(max_length=MAX_VALUE_LENGTH), SkipJsonSchema()]
+"""Nearly every text. One with more bytes than that may still have few enough characters."""
+Encoded = Annotated[
+    Number | Null | Truth | Bag | Text,
+    Otherwise("not a value"),
+    GetPydanticSchema(
+        lambda source, schema_of: core_schema.chain_schema(
+            [schema_of(source), core_schema.bytes_schema()]
+        )
+    ),
+]
 Value = Annotated[
-    Text | Number | Null | Truth | Bag,
+    Utf8 | Encoded,
     Otherwise(
         f"a value is text of up to {MAX_VALUE_LENGTH} characters, a finite number, true, false, "
         f"null, or a flat list of up to {MAX_BAG_ITEMS} of those"
     ),
 ]
 Features = Annotated[
-    dict[str, Annotated[str, GetPydanticSchema(lambda _, schema_of: schema_of(Value))]],
+    dict[str, Annotated[bytes, GetPydanticSchema(lambda _, schema_of: schema_of(Value))]],
     at_most(MAX_FIELDS, examples=[{"site": "news", "price": 3.5}]),
 ]
 Finite = Annotated[float, Field(strict=True, allow_inf_nan=False)]
