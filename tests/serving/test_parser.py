@@ -24,6 +24,7 @@ def outcome(parse, body):
         ({"candidates": [CANDIDATE, "b", 7, 7.5], "top_k": 1}, None),
         ({"context": {"a": 1e-7, "b": True, "c": None, "d": [1, "x"]}}, None),
         ({"context": {"a": "é" * 8192}}, None),
+        ({"candidates": ["é" * 256]}, None),
         ({"candidates": ["a", ""]}, ("candidates", 1)),
         ({"candidates": ["a", CANDIDATE | {"price": 1}]}, ("candidates", 1, "price")),
         ({"candidates": [CANDIDATE] * 10_001}, ("candidates",)),
@@ -33,9 +34,11 @@ def outcome(parse, body):
         ({f"key{number}": 1 for number in range(200)}, ()),
     ],
 )
-def test_a_crowded_body_is_read_as_any_other(body, place, monkeypatch):
+def test_every_way_through_gives_the_same(body, place, monkeypatch):
     parse = Parser(RankRequest)
     first = outcome(parse, body)
     assert isinstance(first, dict) if place is None else first == place
+    outcome(parse, {"context": {"not text": 1}})
+    assert outcome(parse, body) == first
     monkeypatch.setattr(parser, "CROWDED", 0)
     assert outcome(parse, body) == first

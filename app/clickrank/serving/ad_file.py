@@ -33,9 +33,10 @@ def read_ads(path: Path, model: Model, for_journal: bool) -> AdTable:
     columns = _model_columns(batch, recipe, id_column)
     extra = {name for name in (id_column, bid_column) if name and not recipe.field(name)}
     features = {name: kind for name, kind in kinds.items() if name not in extra}
+    encoded = [text.encode() for text in ids]
     return AdTable(
-        ids=ids,
-        index=_index(ids, path),
+        ids=encoded,
+        index=_index(encoded, path),
         cells=model.encoder.cells(columns, len(ids)),
         fields=ranked_fields(recipe, {recipe.field_numbers[canonical(name)] for name in columns}),
         bids=_bids(batch.columns[bid_column], ids, path) if bid_column else None,
@@ -76,13 +77,14 @@ def _model_columns(batch: Batch, recipe: Recipe, id_column: str) -> dict[str, An
     return columns
 
 
-def _index(ids: list[str], path: Path) -> Array:
-    if "" in ids:
-        raise LogError(f"{path}: ad number {ids.index('') + 1} has no id: give it one.")
+def _index(ids: list[bytes], path: Path) -> Array:
+    if b"" in ids:
+        raise LogError(f"{path}: ad number {ids.index(b'') + 1} has no id: give it one.")
     try:
         return distinct_keys(ids)[1]
     except RepeatedIdError as error:
-        raise LogError(f"{path}: the id {ids[error.row]!r} has two rows: keep one.") from None
+        repeated = ids[error.row].decode()
+        raise LogError(f"{path}: the id {repeated!r} has two rows: keep one.") from None
     except RequestError as error:
         raise LogError(f"{path}: in an id, {error.fault}.") from None
 

@@ -13,7 +13,7 @@ from clickrank.serving.lineup import NO_BID, Lineup
 
 @dataclass(frozen=True, eq=False)
 class AdTable:
-    ids: Sequence[str]
+    ids: Sequence[bytes]
     index: Array
     cells: Cells
     fields: frozenset[int]

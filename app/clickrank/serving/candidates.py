@@ -91,7 +91,7 @@ class CandidateReader:
         if field.kind is Kind.CATEGORY and not field.fold_case:
             cells.values[self._ad_id] = keys
             return cells
-        records = [{field.name: text.encode()} for text in id_texts(ids)]
+        records = [{field.name: text} for text in id_texts(ids)]
         return self._reader.read(records, self._reader.layouts(records, _in), cells, _in)
 
     def _with_bids(self, lineup: Lineup, sent: Sequence[AdId]) -> Lineup:

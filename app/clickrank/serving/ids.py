@@ -12,7 +12,8 @@ from clickrank.features.hashing import category_code, text_end
 from clickrank.features.records import HAS_NUL, terminated
 from clickrank.features.table import empty_table, find, find_in_turn
 
-AdId = str | int | float
+AdId = bytes | int | float
+"""Text is in UTF-8."""
 ENTRY = np.dtype([("key", "u8"), ("row", "i8")])
 ABSENT = -1
 LOAD = 0.25
@@ -25,23 +26,27 @@ class RepeatedIdError(RequestError):
         self.row = row
 
 
-def id_texts(ids: Sequence[AdId]) -> Sequence[str]:
-    return [each if type(each) is str else _number_text(each) for each in ids]
+def as_sent(ad_id: AdId) -> str | int | float:
+    return ad_id.decode() if isinstance(ad_id, bytes) else ad_id
+
+
+def id_texts(ids: Sequence[AdId]) -> Sequence[bytes]:
+    return [each if type(each) is bytes else _number_text(each).encode() for each in ids]
 
 
 def distinct_keys(ids: Sequence[AdId]) -> tuple[Array, Array]:
     """The key of each id, and an index of them. Repeats are an error."""
     try:
-        joined = "\0".join(cast(Sequence[str], ids))
+        joined = b"\0".join(cast(Sequence[bytes], ids))
     except TypeError:
-        joined = "\0".join(id_texts(ids))
-    data = terminated(joined.encode(), len(ids))
+        joined = b"\0".join(id_texts(ids))
+    data = terminated(joined, len(ids))
     keys, index = np.empty(len(ids), np.uint64), empty_table(ENTRY, len(ids), LOAD)
     indexed, end = _index(data, keys, index)
     if end == len(data) and indexed == len(ids):
         return keys, index
     for row, text in enumerate(id_texts(ids)):
-        if "\0" in text:
+        if b"\0" in text:
             raise RequestError(HAS_NUL, ("candidates", row, "id"))
     raise RepeatedIdError(indexed, first=int(np.argmax(keys == keys[indexed])))
 

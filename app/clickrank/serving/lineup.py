@@ -7,7 +7,7 @@ import numpy as np
 
 from clickrank.compiled import Array
 from clickrank.features.encoder import Cells
-from clickrank.serving.ids import AdId
+from clickrank.serving.ids import AdId, as_sent
 from clickrank.serving.replies import SkippedAd
 
 NOT_IN_TABLE = "not in the table of ads, and sent without features"
@@ -32,11 +32,12 @@ class Lineup(NamedTuple):
         if not np.count_nonzero(places):
             return self
         kept, gone = np.flatnonzero(~places).tolist(), np.flatnonzero(places).tolist()
+        skipped = [SkippedAd(id=as_sent(self.ids[at]), reason=reason) for at in gone]
         return self._replace(
             ids=[self.ids[at] for at in kept],
             cells=self.cells and Cells(self.cells.values.take(kept, axis=1), self.cells.items),
             bids=None if self.bids is None else self.bids[kept],
             records=self.records and [self.records[at] for at in kept],
             table_rows=None if self.table_rows is None else self.table_rows[kept],
-            skipped=[*self.skipped, *(SkippedAd(id=self.ids[at], reason=reason) for at in gone)],
+            skipped=[*self.skipped, *skipped],
         )

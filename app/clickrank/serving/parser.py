@@ -1,5 +1,6 @@
 """From JSON to a validated body, or to its first fault."""
 
+from collections.abc import Callable
 from itertools import count
 from typing import Any, Generic, NoReturn, TypeVar
 
@@ -11,12 +12,13 @@ from clickrank.serving.requests import ALL_BARE, ANY_MIX, BARE_ID, OBJECT
 
 MAX_QUOTED_LENGTH = 80
 MAX_UNKNOWN_KEYS = 100
-REPEATING_BYTES = 4096
-"""A larger body repeats its names, so pydantic's cache of strings saves more than it costs."""
+PAUSE = 100
+"""After a body that is not all text, this many go straight to the whole schema."""
 CROWDED = 250_000
-"""Values in a body."""
+"""Values in a body, which has at least as many bytes."""
 
 Body = TypeVar("Body")
+Schema = dict[str, Any]
 
 
 class _ManyKeysError(Exception):
@@ -24,18 +26,28 @@ class _ManyKeysError(Exception):
 
 
 class Parser(Generic[Body]):
-    """Validates JSON as one kind of body. Its first fault is a `RequestError`."""
+    """Validates JSON as one kind of body. Its first fault is a `RequestError`.
+
+    A union costs time for every value, so a schema whose values are only text is tried first. It
+    takes nothing that the whole schema refuses, and gives the same result.
+    """
 
     def __init__(self, kind: type[Body]) -> None:
-        schema = _counting_unknown_keys(TypeAdapter(kind).core_schema)
-        self._plain = SchemaValidator(schema, {"cache_strings": False})
-        self._caching = SchemaValidator(schema, {"cache_strings": True})
+        schema = _rewritten(TypeAdapter(kind).core_schema, _counting_unknown_keys)
+        self._whole = SchemaValidator(schema)
+        self._texts = SchemaValidator(_rewritten(schema, _first_choice))
+        self._pause = 0
 
     def __call__(self, content: bytes) -> Body:
-        validator = self._caching if len(content) > REPEATING_BYTES else self._plain
+        self._pause -= 1
+        if self._pause < 0 and len(content) < CROWDED:
+            try:
+                return self._texts.validate_json(content, context=count())
+            except (ValidationError, _ManyKeysError):
+                self._pause = PAUSE
         try:
             self._screen(content)
-            return validator.validate_json(content, context=count())
+            return self._whole.validate_json(content, context=count())
         except _ManyKeysError:
             raise RequestError("many keys are not permitted where they are") from None
         except ValidationError as errors:
@@ -52,20 +64,28 @@ class Parser(Generic[Body]):
                 body = from_json(content, cache_strings=False)
             except ValueError as error:
                 raise RequestError(f"Invalid JSON: {error}") from None
-            self._plain.validate_python(body, context=count())
+            self._whole.validate_python(body, context=count())
 
 
-def _counting_unknown_keys(schema: Any) -> Any:
-    """pydantic would list every unknown key, and a million of them take it a second."""
+def _rewritten(schema: Any, change: Callable[[Schema], Schema]) -> Any:
+    if isinstance(schema, dict):
+        return change({key: _rewritten(part, change) for key, part in schema.items()})
     if isinstance(schema, list | tuple):
-        return type(schema)(map(_counting_unknown_keys, schema))
-    if not isinstance(schema, dict):
-        return schema
-    schema = {key: _counting_unknown_keys(part) for key, part in schema.items()}
-    if schema.get("type") == "typed-dict":
-        refusal = core_schema.with_info_plain_validator_function(_refuse)
-        schema |= {"extra_behavior": "allow", "extras_schema": refusal}
+        return type(schema)(_rewritten(part, change) for part in schema)
     return schema
+
+
+def _first_choice(schema: Schema) -> Schema:
+    """Of each union that is marked `Otherwise`."""
+    return schema["choices"][0] if "custom_error_type" in schema else schema
+
+
+def _counting_unknown_keys(schema: Schema) -> Schema:
+    """pydantic would list every unknown key, and a million of them take it a second."""
+    if schema.get("type") != "typed-dict":
+        return schema
+    refusal = core_schema.with_info_plain_validator_function(_refuse)
+    return schema | {"extra_behavior": "allow", "extras_schema": refusal}
 
 
 def _refuse(_value: Any, info: Any) -> NoReturn:

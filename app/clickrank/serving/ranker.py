@@ -18,7 +18,7 @@ from clickrank.model.scoring import sigmoid
 from clickrank.model.tables import TableScorer
 from clickrank.serving.ads import AdTable
 from clickrank.serving.candidates import CandidateReader, in_features
-from clickrank.serving.ids import ABSENT
+from clickrank.serving.ids import ABSENT, as_sent
 from clickrank.serving.lineup import Lineup
 from clickrank.serving.requests import RankRequest
 from clickrank.serving.rows import Answer, Rows, field_number
@@ -138,6 +138,6 @@ def _ranked(
     columns = order.tolist(), probabilities[order].tolist(), scores[order].tolist()
     ids = lineup.ids
     return [
-        {"id": ids[at], "probability": probability, "score": score}
+        {"id": as_sent(ids[at]), "probability": probability, "score": score}
         for at, probability, score in zip(*columns, strict=True)
     ]

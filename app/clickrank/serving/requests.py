@@ -1,7 +1,8 @@
 """The bodies of requests, and their limits.
 
 Every feature value leaves validation as the UTF-8 that a CSV file would hold, because the recipe
-decides a field's type and JSON never does. Bytes cost less to make and to join than strings.
+decides a field's type and JSON never does. So does a candidate's id, unless it is a number.
+Bytes cost less to make and to join than strings, and leave pydantic's cache of those to the names.
 """
 
 from dataclasses import dataclass
@@ -74,17 +75,14 @@ Bag = Annotated[
     # The leading separator tells a list of one item from that item.
     AfterValidator(lambda items: BAG_SEPARATOR + BAG_SEPARATOR.join(items)),
 ]
+AS_UTF8 = GetPydanticSchema(
+    lambda source, schema_of: core_schema.chain_schema(
+        [schema_of(source), core_schema.bytes_schema()]
+    )
+)
 Utf8 = Annotated[bytes, Field(max_length=MAX_VALUE_LENGTH), SkipJsonSchema()]
 """Nearly every text. One with more bytes than that may still have few enough characters."""
-Encoded = Annotated[
-    Number | Null | Truth | Bag | Text,
-    Otherwise("not a value"),
-    GetPydanticSchema(
-        lambda source, schema_of: core_schema.chain_schema(
-            [schema_of(source), core_schema.bytes_schema()]
-        )
-    ),
-]
+Encoded = Annotated[Number | Null | Truth | Bag | Text, Otherwise("not a value"), AS_UTF8]
 Value = Annotated[
     Utf8 | Encoded,
     Otherwise(
@@ -97,10 +95,10 @@ Features = Annotated[
     at_most(MAX_FIELDS, examples=[{"site": "news", "price": 3.5}]),
 ]
 Finite = Annotated[float, Field(strict=True, allow_inf_nan=False)]
-Id = Annotated[
-    Annotated[str, Field(strict=True, min_length=1, max_length=MAX_ID_LENGTH)] | StrictInt | Finite,
-    Otherwise(f"an id is a number, or text of 1 to {MAX_ID_LENGTH} characters"),
-]
+IdText = Annotated[str, Field(strict=True, min_length=1, max_length=MAX_ID_LENGTH)]
+IdUtf8 = Annotated[bytes, Field(min_length=1, max_length=MAX_ID_LENGTH), SkipJsonSchema()]
+NOT_AN_ID = Otherwise(f"an id is a number, or text of 1 to {MAX_ID_LENGTH} characters")
+Id = Annotated[IdUtf8 | StrictInt | Finite | Annotated[IdText, AS_UTF8], NOT_AN_ID]
 
 closed = pydantic.with_config(ConfigDict(extra="forbid"))
 
@@ -154,7 +152,7 @@ class RankRequest(TypedDict, total=False):
 @closed
 class Event(TypedDict):
     request_id: Annotated[str, Field(min_length=1, max_length=MAX_ID_LENGTH)]
-    id: Id
+    id: Annotated[IdText | StrictInt | Finite, NOT_AN_ID]
     type: Literal["impression", "click"]
     position: NotRequired[Annotated[StrictInt, Field(ge=0, le=MAX_ROWS)] | None]
 
