@@ -10,7 +10,7 @@ from typing import Any
 
 YOUNG_OBJECTS = 50_000
 """Between garbage collections. Imports make a great many objects, and no garbage."""
-MALLOC_SETTINGS = {-1: 64 << 20, -3: 16 << 20}
+MALLOC_SETTINGS = {-1: 128 << 20, -3: 16 << 20}
 """M_TRIM_THRESHOLD and M_MMAP_THRESHOLD."""
 
 
@@ -38,6 +38,7 @@ def prepare() -> None:
 
 def _reuse_freed_memory() -> None:
     """Every batch frees a few megabytes, which glibc would return for the kernel to zero again."""
+    os.environ.setdefault("MIMALLOC_PURGE_DELAY", "1000")  # Arrow's allocator, in milliseconds.
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         for setting in MALLOC_SETTINGS.items():
             mallopt(*setting)

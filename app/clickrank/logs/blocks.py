@@ -15,8 +15,10 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numba import types
 from numpy.typing import NDArray
 
+from clickrank.compiled import Array, kernel
 from clickrank.errors import LogError
 from clickrank.logs.files import ARCHIVE_ERRORS, SMALL_BYTES, File
 from clickrank.logs.limits import MAX_LINE_BYTES, line_too_long
@@ -31,6 +33,8 @@ WIDE_MARKS = {
 LINE_FEED, CARRIAGE_RETURN, QUOTE = b'\n\r"'
 
 Offsets = NDArray[np.int64]
+
+_memchr = types.ExternalFunction("memchr", types.intp(types.intp, types.intc, types.intp))
 
 
 @dataclass(frozen=True)
@@ -188,12 +192,28 @@ def joined(records: pa.Array) -> pa.Buffer:
 
 
 def _line_ends(data: bytes, is_last: bool) -> Offsets:
+    """A carriage return at the very end may yet be followed by its line feed."""
     codes = np.frombuffer(data, np.uint8)
-    is_end = codes == LINE_FEED
+    ends = _places(codes, LINE_FEED)
     if CARRIAGE_RETURN in data:
-        is_end[:-1] |= (codes[:-1] == CARRIAGE_RETURN) > is_end[1:]
-    is_end[-1:] |= is_last
-    return np.flatnonzero(is_end) + 1
+        returns = _places(codes[:-1], CARRIAGE_RETURN)
+        ends = np.sort(np.concatenate([ends, returns[codes[returns + 1] != LINE_FEED]]))
+    if is_last and data and data[-1] != LINE_FEED:
+        ends = np.append(ends, len(data) - 1)
+    return ends + 1
+
+
+@kernel
+def _places(codes: Array, byte: int) -> Array:
+    """`flatnonzero(codes == byte)`, at the speed of the C library's search."""
+    count = 0
+    for at in range(len(codes)):
+        count += codes[at] == np.uint8(byte)
+    places, start, at = np.empty(count, np.int64), np.int64(codes.ctypes.data), 0
+    for number in range(count):
+        places[number] = _memchr(start + at, byte, len(codes) - at) - start
+        at = int(places[number]) + 1
+    return places
 
 
 def _may_span_lines(data: bytes, ends: Offsets) -> bool:

@@ -16,6 +16,7 @@ PLACEHOLDER = r"(?i:|-+|[–—?.]|null|none|nil|nan|nat|n/?a|n\.a\.|#n/a|<na>|\
 """How people write that a number or a time is missing. In a category these are ordinary values."""
 LIST_ITEM = r"""("([^"\\]|\\.)*"|'([^'\\]|\\.)*'|[-\d.]+)"""
 WRITTEN_LIST = rf"\[\s*({LIST_ITEM}(\s*,\s*{LIST_ITEM})*)?\s*\]"
+NAN_UNLESS_VALID = np.array([np.nan, 0.0])
 
 
 def matches(text: pa.Array, pattern: str) -> Mask:
@@ -29,9 +30,14 @@ def as_mask(flags: pa.Array) -> Mask:
 
 def as_floats(numbers: pa.Array) -> Floats:
     """NaN for null."""
-    if not pa.types.is_integer(numbers.type):
-        numbers = numbers.cast(pa.float64())
-    return np.asarray(numbers.to_numpy(zero_copy_only=False), np.float64)
+    floats = numbers.cast(pa.float64(), safe=False)
+    if not floats.null_count or floats.null_count == len(floats):
+        return np.asarray(floats.to_numpy(zero_copy_only=False))
+    # Arrow's own conversion branches on each cell, which is slow where many are null.
+    valid, values = floats.buffers()
+    rows = slice(floats.offset, floats.offset + len(floats))
+    is_valid = np.unpackbits(np.frombuffer(valid, np.uint8), count=rows.stop, bitorder="little")
+    return np.frombuffer(values, count=rows.stop)[rows] + NAN_UNLESS_VALID.take(is_valid[rows])
 
 
 def is_numeric(kind: pa.DataType) -> bool:

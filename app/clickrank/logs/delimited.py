@@ -50,7 +50,10 @@ class Delimited(LineSource):
             titles = records.offsets < self._layout.start
             records.skip(titles & np.append(titles[1:], False), TITLES)
             records.keep(records.offsets >= self._layout.start)
-        if not matches(records.lines, "|".join(self._filler.values())).any():
+        if (
+            not self._may_hold_filler(block)
+            or not matches(records.lines, "|".join(self._filler.values())).any()
+        ):
             return
         for reason, pattern in self._filler.items():
             found = matches(records.lines, pattern)
@@ -58,6 +61,12 @@ class Delimited(LineSource):
                 # Total may be an advertiser, unless it comes once, at the very end of a list.
                 found &= block.high == 1 and len(found) > 2 and found.sum() == 1 and found[-1]
             records.skip(found, reason)
+
+    def _may_hold_filler(self, block: Block) -> bool:
+        """Most logs start each row with a digit, as filler does only if a title or header does."""
+        firsts = np.frombuffer(block.data, np.uint8)[block.bounds[:-1]].tobytes()
+        above = (record.strip()[:1] for record in self._layout.preamble)
+        return not firsts.isdigit() or any(map(str.isdigit, above))
 
     def _parse(self, records: Records, request: Request) -> pa.Table:
         columns = self.schema.names if request.columns is None else request.columns
