@@ -16,6 +16,10 @@ class Kind(StrEnum):
     BAG = "bag"
 
 
+ROLES = {"time": Kind.TIME, "ad_id": Kind.CATEGORY, "position": Kind.NUMBER}
+"""What `join` gives every row, each under the name by which `train` finds it."""
+
+
 def canonical(name: str) -> str:
     """The spelling by which column and field names are compared."""
     return name.strip().casefold()

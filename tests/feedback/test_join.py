@@ -1,5 +1,6 @@
 import csv
 import gzip
+import re
 import time
 from dataclasses import replace
 from unittest.mock import patch
@@ -11,7 +12,8 @@ from clickrank.feedback import join as joining
 from clickrank.feedback import reading
 from clickrank.feedback.journal import Journal
 from clickrank.serving.predictor import Predictor
-from tests.servers import trained
+from clickrank.store import open_store
+from tests.servers import publish, trained
 
 NOON = 1_767_614_400.0
 """On 2026-01-05."""
@@ -238,6 +240,33 @@ def test_segments_may_be_packed_and_moved_into_folders(worker, join, tmp_path):
         (path.parent / "old" / f"{path.name}.gz").write_bytes(gzip.compress(path.read_bytes()))
         path.unlink()
     assert join().json["rows"] == 1
+
+
+def test_a_segment_that_is_being_packed_is_read_once(worker, join, tmp_path):
+    worker.show("r")
+    for path in list(tmp_path.rglob("*.jsonl")):
+        path.with_suffix(".jsonl.gz").write_bytes(gzip.compress(path.read_bytes()))
+    summary = join("--assume-shown", 2).json
+    assert (summary["rows"], summary["requests"], summary["repeats"]) == (2, 1, 0)
+
+
+@pytest.mark.parametrize("name", ["quiet.csv", "quiet.parquet"])
+def test_train_says_that_a_quiet_night_has_no_rows(cli, worker, tmp_path, name):
+    worker.show("r")
+    quiet, resume = tmp_path / name, ("--resume", "--store", publish(tmp_path / "store", "v1"))
+    cli("join", tmp_path / "log", "-o", quiet, "--since", "2026-01-06")
+    assert "no rows" in cli("train", quiet, *resume).err
+
+
+def test_resuming_does_not_ask_for_the_columns_that_join_made_up(cli, worker, join, tmp_path):
+    (tmp_path / "first.csv").write_text("site,click\nnews,1\nmail,0\n")
+    store = ("--store", tmp_path / "store")
+    cli("train", tmp_path / "first.csv", "--no-search", *store)
+    worker.show("r", model=open_store(store[1]).load(), site="golf", weather="dry")
+    worker.report("r", "b", "impression", "click")
+    join()
+    notes = cli("train", tmp_path / "rows.csv", "--resume", "--json", *store).json["notes"]
+    assert re.findall(r"lacks the column (\w+)", " ".join(notes)) == ["weather"]
 
 
 def test_a_newer_format_is_refused(worker, join, tmp_path):

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from clickrank.columns import Kind, canonical
+from clickrank.columns import ROLES, Kind, canonical
 from clickrank.compiled import Array
 from clickrank.errors import LogError
 from clickrank.feedback.description import Column, Description
@@ -20,8 +20,6 @@ from clickrank.model.scoring import sigmoid
 
 LABEL = "click"
 NO_ROWS = pa.schema([(LABEL, pa.int8()), (REQUEST_ID, pa.string())]).empty_table()
-ROLES = {"time": Kind.TIME, "ad_id": Kind.CATEGORY, "position": Kind.NUMBER}
-"""What every row has, each under the name by which `train` finds it."""
 
 
 @dataclass(frozen=True)

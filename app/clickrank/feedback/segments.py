@@ -16,6 +16,8 @@ from typing import Any
 
 from pydantic_core import to_json
 
+from clickrank.store.disk import sync
+
 FORMAT_VERSION = 1
 HOUR = 3600
 HOUR_FORMAT = "%Y%m%dT%H"
@@ -36,8 +38,10 @@ class Segment:
 
 
 def find_segments(folder: Path) -> list[Segment]:
-    """Those in the folder and below it, oldest first."""
-    names = ((path, SEGMENT_NAME.fullmatch(path.name)) for path in folder.rglob("*.jsonl*"))
+    """Those in the folder and below it, oldest first, without packed copies of others."""
+    paths = set(folder.rglob("*.jsonl*"))
+    originals = (path for path in paths if path.with_suffix("") not in paths)
+    names = ((path, SEGMENT_NAME.fullmatch(path.name)) for path in originals)
     return sorted(Segment(_start(name[2]), path, Stream(name[1])) for path, name in names if name)
 
 
@@ -92,7 +96,7 @@ class SegmentWriter:
         if self._durable:
             os.fsync(descriptor)
             if not self._size:
-                _sync_folder(self._folder)
+                sync(self._folder)
         self._size += len(lines)
 
     def _abandon(self) -> None:
@@ -105,11 +109,3 @@ class SegmentWriter:
 
 def _start(hour: str) -> float:
     return datetime.strptime(hour, HOUR_FORMAT).replace(tzinfo=UTC).timestamp()
-
-
-def _sync_folder(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

@@ -178,6 +178,8 @@ def lacking(source: Source, wanted: Wanted) -> list[str]:
 
 def check_columns(source: Source, wanted: Wanted) -> None:
     if absent := lacking(source, wanted):
+        if not source.count_rows(exactly=False):  # `join` cannot know a quiet night's columns.
+            raise LogError(f"{source.name}: has no rows: give files that have some.")
         listed = ", ".join(map(repr, absent[:5])) + (" and more" if absent[5:] else "")
         raise LogError(
             f"{source.name}: has no column {listed}: {_cure(source, absent[0], wanted)}."

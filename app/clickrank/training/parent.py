@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import numpy as np
 import pyarrow as pa
 
-from clickrank.columns import canonical
+from clickrank.columns import ROLES, canonical
 from clickrank.compiled import Array
 from clickrank.errors import LogError, OptionError
 from clickrank.features.recipe import Term
@@ -96,6 +96,8 @@ def remarks(model: Model, log: Log, plan: Plan, tally: Tally) -> list[str]:
     """What someone who resumes every night should hear of."""
     known = {*model.recipe.field_numbers, *map(canonical, model.recipe.ignored)}
     known |= set(map(canonical, plan.outcome.columns))
+    if any(map(is_bookkeeping, log.columns)):  # `join` makes these up for a model without them.
+        known |= {role for role in ROLES if not getattr(model.recipe, role)}
     new = [name for name in log.columns if canonical(name) not in known]
     notes = [
         f"The recipe lacks the column {name}, so it is not learnt. To use it, train without "
@@ -108,6 +110,8 @@ def remarks(model: Model, log: Log, plan: Plan, tally: Tally) -> list[str]:
 
 def _time_remarks(model: Model, tally: Tally) -> list[str]:
     last, first = _last_time(model), tally.first_time
+    if not model.recipe.time:
+        return ["The recipe has no time, so old evidence does not fade."]
     if last is None or math.isnan(first):
         return ["Without a time in the old and the new rows, old evidence does not fade."]
     learnt = f"Version {model.version} has learnt up to {_moment(last)}, and these rows start at"
