@@ -143,3 +143,12 @@ def test_shares_add_up_to_the_log_odds(client):
     assert terms["tags:topic"]["value"] == f"cats, cars{CROSS_SIGN}t1"
     assert terms["time/hour"]["value"] == "09:00"
     assert terms["site"]["seen"] and not terms["site:ad_id"]["seen"]
+
+
+def test_rows_may_differ_in_their_names_and_in_the_order_of_them(client):
+    first = {"site": "news", "device": "phone", "time": 0}
+    for other in ({"time": 0, "device": "tv", "site": "7"}, {"site": "7", "ad_id": 3, "time": 0}):
+        rows = [first, other]
+        together = client.post("/predict/batch", json={"instances": rows}).json()["probabilities"]
+        alone = [client.post("/predict", json={"features": row}).json() for row in rows]
+        assert together == [reply["probability"] for reply in alone]

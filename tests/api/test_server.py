@@ -113,6 +113,19 @@ def test_schemathesis_finds_no_failure_and_no_departure_from_the_schema(store, a
     assert ended.returncode == 0, ended.stdout.decode()
 
 
+def test_a_reply_without_a_body_is_not_held_back(store):
+    with running(store) as server, server.client() as client:
+        assert client.head("/health").status_code == 200
+        assert client.get("/health", headers={"Connection": "close"}).json() == {"status": "ok"}
+        assert client.head("/health", headers={"Connection": "close"}).status_code == 200
+
+
+def test_workers_that_cannot_start_are_one_line(store):
+    command = [sys.executable, "-m", "clickrank", "serve", "--store", store, "--port", "0"]
+    ended = subprocess.run([*command, "--workers", "2", "--version", "nope"], capture_output=True)
+    assert ended.returncode == 2 and ended.stderr.count(b"\n") == 1 and b"nope" in ended.stderr
+
+
 def test_a_port_in_use_is_one_line(cli, store):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         for command in (["serve", "--store", store], ["demo"]):

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache, partial
 from itertools import chain
+from operator import itemgetter
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -30,6 +31,7 @@ Place = Callable[[int], tuple[str | int, ...]]
 
 CATEGORY, FOLDED, NUMBER, OTHER = range(4)
 CACHED_LAYOUTS = 1024
+JOIN = b"\0".join
 HAS_NUL = "text may not hold the character U+0000"
 PLUS, MINUS, POINT, ZERO, NINE, LETTER_E = b"+-.09e"
 
@@ -41,43 +43,44 @@ class RecordReader:
         """`columns` are names that are known although they may be no field."""
         recipe = encoder.recipe
         known = frozenset(map(canonical, columns)).union(recipe.field_numbers)
-        self.layout = lru_cache(CACHED_LAYOUTS)(partial(layout_of, recipe.field_numbers, known))
+        self._layout = lru_cache(CACHED_LAYOUTS)(partial(layout_of, recipe.field_numbers, known))
         self._fields = recipe.fields
         self._kinds = np.array([_kind(field) for field in recipe.fields], np.int8)
         self._zone = ZoneInfo(recipe.time_zone)
 
-    def layouts(self, records: Sequence[Record], place: Place) -> list[Layout]:
-        """The layout of each record, or just one if they all have it."""
-        names = list(map(tuple, records))
-        layouts: list[Layout] = []
-        try:
-            if names and names.count(names[0]) == len(names):
-                return [self.layout(names[0])]
-            layouts.extend(map(self.layout, names))
-        except RequestError as error:
-            raise RequestError(error.fault, (*place(len(layouts)), *error.place)) from None
-        return layouts
-
     def read(
-        self, records: Sequence[Record], layouts: Sequence[Layout], cells: Cells, place: Place
-    ) -> Cells:
-        """Write each record over its row of `cells`. Fields that it lacks stay as they are."""
-        texts = list(chain.from_iterable(map(dict.values, records)))
+        self, records: Sequence[Record], cells: Cells, place: Place
+    ) -> tuple[Cells, list[Layout]]:
+        """Write each record over its row of `cells`. Fields that it lacks stay as they are.
+
+        Also gives the layout of each record, or just one if they all have it.
+        """
+        size = sum(map(len, records))
+        joined, patterns = _joined(records, size)
+        layouts = self._layouts(patterns, place)
         steps = np.frombuffer(b"".join([layout.steps for layout in layouts]), np.int32)
-        data = terminated(b"\0".join(texts), len(texts))
-        left = np.empty((len(texts), 3), np.int32)
-        count = _read_values(data, steps, self._kinds, cells.values, left)
+        left = np.empty((size, 4), np.int64)
+        count = _read_values(terminated(joined, size), steps, self._kinds, cells.values, left)
         if count < 0:
             row = next(row for row, record in enumerate(records) if _with_nul(record))
             raise RequestError(HAS_NUL, (*place(row), _with_nul(records[row])[0]))
         if count == 0:
-            return cells
-        rest = [(texts[text].decode(), field, row) for text, field, row in left[:count].tolist()]
-        return self._read_rest(rest, records, cells, place)
+            return cells, layouts
+        spans = left[:count].tolist()
+        rest = [(joined[start:end].decode(), field, row) for start, end, field, row in spans]
+        return self._read_rest(rest, records, cells, place), layouts
 
     def clock(self, seconds: float) -> float:
         """The number in the cell of this epoch time."""
         return local_seconds(seconds, self._zone)
+
+    def _layouts(self, records: Sequence[Record], place: Place) -> list[Layout]:
+        layouts: list[Layout] = []
+        try:
+            layouts.extend(map(self._layout, map(tuple, records)))
+        except RequestError as error:
+            raise RequestError(error.fault, (*place(len(layouts)), *error.place)) from None
+        return layouts
 
     def _read_rest(
         self,
@@ -121,6 +124,16 @@ def terminated(joined: bytes, count: int) -> Array:
     return np.frombuffer(data, np.uint8)
 
 
+def _joined(records: Sequence[Record], size: int) -> tuple[bytes, Sequence[Record]]:
+    """The `size` values between zero bytes, and the records whose names give their order."""
+    if 1 < len(records) < size == len(records) * len(records[0]):
+        try:
+            return JOIN(map(JOIN, map(itemgetter(*records[0]), records))), records[:1]
+        except KeyError:
+            pass  # They have as many names, but not the same ones.
+    return JOIN(chain.from_iterable(map(dict.values, records))), records
+
+
 def _kind(field: Field) -> int:
     if field.kind is Kind.CATEGORY:
         return FOLDED if field.fold_case else CATEGORY
@@ -137,13 +150,13 @@ def _sent(record: Record, field: Field) -> str:
 
 @kernel
 def _read_values(data: Array, steps: Array, kinds: Array, values: Array, left: Array) -> int:
-    """Fill `values`, and list in `left` the (text, field, row) of each cell that was not filled.
+    """Fill `values`, and list in `left` the (start, end, field, row) of each cell that is not.
 
     The steps start over until every row is read. Returns how many cells are listed,
     or -1 if a text holds a zero byte.
     """
     stop = np.zeros(1, np.uintp)
-    start = text = row = step = count = 0
+    start = row = step = count = 0
     while row < values.shape[1]:
         field, step = steps[step], step + 1
         if field == END_OF_ROW:
@@ -153,9 +166,10 @@ def _read_values(data: Array, steps: Array, kinds: Array, values: Array, left: A
         if field != NO_FIELD:
             values[field, row], done = _cell(data, start, end, kinds[field], stop)
             if not done:
-                left[count, 0], left[count, 1], left[count, 2] = text, field, row
+                left[count, 0], left[count, 1] = start, end
+                left[count, 2], left[count, 3] = field, row
                 count += 1
-        start, text = end + 1, text + 1
+        start = end + 1
     return count if start == len(data) else -1
 
 

@@ -31,6 +31,28 @@ def find_in_turn(table: Array, keys: Array, at: int) -> np.uint64:
 
 
 @kernel
+def find_all(table: Array, keys: Array) -> Array:
+    """`find` for every key. Each round moves on those that met another, so no branch is guessed."""
+    slots, pending = np.empty(len(keys), np.uint64), np.empty(len(keys), np.uint64)
+    for at in range(len(keys)):
+        slots[at], pending[at] = _home(table, keys[at]), at
+    count = len(keys)
+    while count:
+        left = np.uint64(0)
+        for turn in range(count):
+            prefetch(table, slots[pending[np.uint64(min(turn + LOOK_AHEAD, count - 1))]])
+            at = pending[turn]
+            held = table[slots[at]]["key"]
+            is_taken = (held != keys[at]) & (held != 0)
+            slots[at] += np.uint64(is_taken)
+            slots[at] *= np.uint64(slots[at] < np.uint64(len(table)))
+            pending[left] = at
+            left += np.uint64(is_taken)
+        count = int(np.int64(left))
+    return slots
+
+
+@kernel
 def insert(table: Array, keys: Array, records: Array) -> None:
     """Put each record in the slot of its key."""
     for at in range(len(keys)):

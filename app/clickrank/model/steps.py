@@ -1,7 +1,7 @@
 """The kernels that score rows which share a context.
 
 A term that reads only the context is looked up once. The others are keyed a term at a time, which
-lets the hashing vectorize, and all before any is looked up, so that memory is asked for in time.
+lets the hashing vectorize, and all before any is looked up, so that the lookups overlap.
 """
 
 import numpy as np
@@ -20,7 +20,7 @@ from clickrank.features.keys import (
     mix,
     mix_factors,
 )
-from clickrank.features.table import find, find_in_turn
+from clickrank.features.table import find, find_all
 
 STEP = np.dtype(
     [
@@ -100,6 +100,7 @@ def _add_terms(
     keys = np.empty(len(steps) * rows, np.uint64)
     for number in range(len(steps)):
         mix_factors(codes, 0, rows, steps[number], keys[number * rows :])
+    slots = find_all(table, keys)
     for number in range(len(steps)):
         step, first = steps[number], number * rows
         last, misses = codes[step["factors"][step["size"] - 1]], 0
@@ -108,9 +109,10 @@ def _add_terms(
         elif step["view"] == LINEAR:
             _add_numbers(step, values[step["field"]], table, draw, sums)
         else:
+            own_keys, own_slots = keys[first:], slots[first:]
             for row in range(rows):
-                slot = table[find_in_turn(table, keys, first + row)]
-                sums[row] += _weight(step, slot, keys[first + row], draw)
+                slot = table[own_slots[row]]
+                sums[row] += _weight(step, slot, own_keys[row], draw)
                 misses += (slot["key"] == 0) & (last[row] != MISSING)
         if step["size"] == 1 and step["view"] <= BAG:
             unseen[step["field"]] += misses * repeats

@@ -42,12 +42,12 @@ class CandidateReader:
         if self._ads:
             rows = np.empty(len(ids), np.int64)
             strangers = find_rows(keys, self._ads.index, rows)
-        cells, fields, layouts = None, self.supplied, []
+        cells, fields = None, self.supplied
+        layouts: list[Layout] = []
         if records or not self._ads:
             cells = self._inherited(ids, keys, rows, context)
             if records:
-                layouts = self._reader.layouts(records, in_features)
-                cells = self._reader.read(records, layouts, cells, in_features)
+                cells, layouts = self._reader.read(records, cells, in_features)
                 sent = (layout.fields for layout in set(layouts))
                 fields = fields.union(*sent) & self._ranked
         lineup = Lineup(ids, cells, fields, bids, records, rows)
@@ -92,7 +92,7 @@ class CandidateReader:
             cells.values[self._ad_id] = keys
             return cells
         records = [{field.name: text} for text in id_texts(ids)]
-        return self._reader.read(records, self._reader.layouts(records, _in), cells, _in)
+        return self._reader.read(records, cells, _in)[0]
 
     def _with_bids(self, lineup: Lineup, sent: Sequence[AdId]) -> Lineup:
         """A candidate's bid overrides the table's. If the table has none, all or none must bid."""

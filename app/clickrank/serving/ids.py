@@ -9,7 +9,7 @@ import numpy as np
 from clickrank.compiled import Array, kernel
 from clickrank.errors import RequestError
 from clickrank.features.hashing import category_code, text_end
-from clickrank.features.records import HAS_NUL, terminated
+from clickrank.features.records import HAS_NUL, JOIN, terminated
 from clickrank.features.table import empty_table, find, find_in_turn
 
 AdId = bytes | int | float
@@ -37,9 +37,9 @@ def id_texts(ids: Sequence[AdId]) -> Sequence[bytes]:
 def distinct_keys(ids: Sequence[AdId]) -> tuple[Array, Array]:
     """The key of each id, and an index of them. Repeats are an error."""
     try:
-        joined = b"\0".join(cast(Sequence[bytes], ids))
+        joined = JOIN(cast(Sequence[bytes], ids))
     except TypeError:
-        joined = b"\0".join(id_texts(ids))
+        joined = JOIN(id_texts(ids))
     data = terminated(joined, len(ids))
     keys, index = np.empty(len(ids), np.uint64), empty_table(ENTRY, len(ids), LOAD)
     indexed, end = _index(data, keys, index)

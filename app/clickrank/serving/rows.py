@@ -43,11 +43,10 @@ class Rows:
         self, records: Sequence[Record], now: float, place: Place, items: Array = NO_ITEMS
     ) -> tuple[Cells, list[Layout]]:
         """The records' cells. An absent time is `now`; any other absent field is missing."""
-        layouts = self.reader.layouts(records, place)
         values = self.blank.repeat(len(records), axis=1)
         if self._time is not None:
             values.view(float)[self._time] = self.reader.clock(now)
-        return self.reader.read(records, layouts, Cells(values, items), place), layouts
+        return self.reader.read(records, Cells(values, items), place)
 
     def answer(
         self, reply: dict[str, Any], probabilities: Array, tally: Array, ignored: Set[str]
