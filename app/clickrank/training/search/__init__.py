@@ -13,7 +13,7 @@ from clickrank.logs import Batch
 from clickrank.machine import ordered_map
 from clickrank.training.holdout import times_of
 from clickrank.training.search.offers import Offers
-from clickrank.training.search.run import Outcome, run
+from clickrank.training.search.run import Result, run
 from clickrank.training.search.sample import affordable_rows, folds_of, thinned, weight_scale
 
 MOST_RUNS = 3
@@ -21,6 +21,7 @@ MOST_CROSSES = 48
 LEAST_SIGNAL = 3.0
 """In held-out log-likelihood."""
 IMMOVABLE = 1e12
+"""A penalty that holds a weight at zero."""
 MOST_AD_PENALTY = 100.0
 """New ads must be able to earn a weight, however alike those in the log are."""
 
@@ -40,21 +41,21 @@ def search(recipe: Recipe, sample: Batch, quantities: frozenset[str], seed: int)
     offers = Offers(recipe, sample, quantities)
     runs = max(min(rows // 2 // len(sample), MOST_RUNS), 1)
     splits = [folds_of(len(sample), times_of(sample, recipe), random) for _ in range(runs)]
-    outcomes = list(ordered_map(lambda folds: run(offers, sample, folds), splits))
-    if np.mean([outcome.gain for outcome in outcomes]) < LEAST_SIGNAL:
+    results = list(ordered_map(lambda folds: run(offers, sample, folds), splits))
+    if np.mean([result.gain for result in results]) < LEAST_SIGNAL:
         held = [Term(factors=term.factors, penalty=IMMOVABLE * scale) for term in recipe.terms]
         return Found(recipe.replace(terms=held), signal=False)
-    offset = round(float(np.mean([outcome.offset for outcome in outcomes])), 3)
-    found = offers.recipe.replace(terms=_averaged(outcomes, offers, scale), offset=offset)
+    offset = round(float(np.mean([result.offset for result in results])), 3)
+    found = offers.recipe.replace(terms=_averaged(results, offers, scale), offset=offset)
     return Found(_without_unused_bins(found), signal=True)
 
 
-def _averaged(outcomes: list[Outcome], offers: Offers, scale: float) -> list[Term]:
+def _averaged(results: list[Result], offers: Offers, scale: float) -> list[Term]:
     """Each term with its mean prior variance over the runs: the fields', then the best crosses."""
     found: dict[tuple[str, ...], list[Term]] = defaultdict(list)
     worth: dict[tuple[str, ...], float] = defaultdict(float)
-    for outcome in outcomes:
-        for term, its_worth in zip(outcome.terms, outcome.worths, strict=True):
+    for result in results:
+        for term, its_worth in zip(result.terms, result.worths, strict=True):
             found[term.factors].append(term)
             worth[term.factors] += its_worth
     given = [factors for factors in offers.first_terms if factors in found]
@@ -63,18 +64,18 @@ def _averaged(outcomes: list[Outcome], offers: Offers, scale: float) -> list[Ter
     )
     terms = []
     for factors in given + crosses[:MOST_CROSSES]:
-        penalty = _mean([term.penalty for term in found[factors]], len(outcomes) * scale)
+        penalty = _pooled([term.penalty for term in found[factors]], len(results), scale)
         shared = [term.shared_penalty for term in found[factors] if term.shared_penalty]
         if factors == (offers.recipe.ad_id,):
             penalty = min(penalty, MOST_AD_PENALTY * scale)
-        shared_penalty = _mean(shared, len(outcomes) * scale) if shared else None
+        shared_penalty = _pooled(shared, len(results), scale) if shared else None
         terms.append(Term(factors=factors, penalty=penalty, shared_penalty=shared_penalty))
     return terms
 
 
-def _mean(penalties: list[float], runs: float) -> float:
-    """A run without the term gave it no variance."""
-    return float(f"{runs / sum(1 / penalty for penalty in penalties):.3g}")
+def _pooled(penalties: list[float], runs: int, scale: float) -> float:
+    """The penalty of the mean variance, to three digits. A run without the term gave it none."""
+    return float(f"{runs * scale / sum(1 / penalty for penalty in penalties):.3g}")
 
 
 def _without_unused_bins(recipe: Recipe) -> Recipe:

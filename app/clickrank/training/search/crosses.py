@@ -21,8 +21,11 @@ PROMISING = 6
 MOST_FACTORS = 80
 TRIES_A_PICK = 8
 NEARLY_BEST = 0.8
-LEAST_WORTH = 5.0
+"""A cross is picked if, measured again, it gains this share of what the next one last did."""
+BASE_WORTH = 5.0
 """Credited to every factor: some matter only together."""
+PICKED_STEM_BONUS = 3
+"""Times its worth, when a cross in the model competes to be extended."""
 
 
 class Crosses:
@@ -64,13 +67,16 @@ class Crosses:
 
     def _untried(self) -> list[Cross]:
         """Factors and crosses with one factor more, those with the worthiest parts first."""
-        worths, blocks = self._factor_worths(), self._folds.blocks
+        worths = self._factor_worths()
         stems: dict[Cross, float] = {(name,): worth for name, worth in worths.items()}
         stems |= {cross: self._gains[cross] for cross in self._best_tried(PROMISING)}
-        stems |= {block.factors: 3 * block.worth for block in blocks if len(block.factors) > 1}
+        picked = (block for block in self._folds.blocks if len(block.factors) > 1)
+        stems |= {block.factors: PICKED_STEM_BONUS * block.worth for block in picked}
         ranks: dict[Cross, float] = {}
         for stem, stem_worth in stems.items():
-            for name, worth in worths.items() if len(stem) < MAX_FACTORS and stem_worth > 1 else ():
+            if len(stem) >= MAX_FACTORS or stem_worth <= 1:
+                continue
+            for name, worth in worths.items():
                 cross = tuple(sorted({*stem, name}))
                 if cross not in self._gains and cross not in self._used and self._allowed(cross):
                     ranks[cross] = max(ranks.get(cross, 0), stem_worth * worth)
@@ -83,7 +89,7 @@ class Crosses:
             for label in (self._factors[name].label for name in block.factors):
                 by_label[label] = by_label.get(label, 0) + block.worth
         names = self._offers.crossable
-        worths = {name: LEAST_WORTH + by_label.get(self._factors[name].label, 0) for name in names}
+        worths = {name: BASE_WORTH + by_label.get(self._factors[name].label, 0) for name in names}
         return dict(Counter(worths).most_common(MOST_FACTORS))
 
     def _allowed(self, cross: Cross) -> bool:

@@ -39,9 +39,14 @@ class Folds:
         self._centers = self._margins[FIRST_HALF].copy()
         self._residuals, self._curvatures = lanes(len(rows)), lanes(len(rows))
         self._candidate_rows = lanes(len(rows)), lanes(len(rows))
+        """Residuals and curvatures, each fold's training rows beside its held ones, for `gain`."""
         self.blocks: list[Block] = []
         self.offset = 0.0
         """What the held-out rows' log-odds lack on average."""
+        self.loss = 0.0
+        """Summed over the held-out rows."""
+        self.dispersion = 1.0
+        """Weighted and aggregated rows vary more than trials do: gains count for that much less."""
         self.approximate()
 
     def approximate(self) -> None:
@@ -87,7 +92,6 @@ class Folds:
         return float(gains.max()) / self.dispersion, float(TRIED_PENALTIES[gains.argmax()])
 
     def _measure(self, losses: Array, slopes: Array) -> None:
-        """Weighted and aggregated rows vary more than trials do: gains count for that much less."""
         held_slopes = slopes * self._held
         curvature = float(self._candidate_rows[1][SECOND_HALF].sum(dtype=float)) + 1e-9
         self.loss = float((losses * self._held).sum(dtype=float))

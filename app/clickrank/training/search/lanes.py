@@ -21,7 +21,10 @@ def lanes(rows: int) -> Array:
 
 
 def _lanewise(operation: Callable[..., Any]) -> Any:
-    """An instruction `(out, i, a, j, b, k)`: row i of `out` becomes an operation on three rows."""
+    """An instruction `(out, i, a, j, b, k)`: row i of `out` becomes an operation on three rows.
+
+    Rows count through a C-ordered array of any shape, and are never bounds-checked.
+    """
 
     @intrinsic
     def apply(_typing: Any, out: Any, i: Any, a: Any, j: Any, b: Any, k: Any) -> Any:

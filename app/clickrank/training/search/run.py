@@ -15,25 +15,27 @@ from clickrank.training.search.offers import Offers
 ROUNDS, CROSSES_A_ROUND = 6, 8
 FIRST_SWEEPS, SWEEPS_A_ROUND, LAST_SWEEPS = 10, 4, 10
 FIRST_PENALTY, FIRST_BIN_CURVE_PENALTY, FIRST_FREQUENCY_PENALTY = 10.0, 20.0, 100.0
-CAUTION = 5
-"""Times the penalty at which a cross looked best, and the usual one for a bin beside its curve."""
+STIFFENING = 5
+"""A new cross starts at this many times its best-looking penalty, as do bins that have a curve."""
 LEAST_WORTH = 0.3
 """A term that explains less log-likelihood than this is dropped."""
 LUCK_A_TERM = 0.75
+"""The held-out log-likelihood that a useless field wins by having its penalty tuned."""
 LEAST_SHARE = 1e-4
 """Of the loss. A cross that gains less is not worth its time in serving."""
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Result:
     terms: list[Term]
     worths: list[float]
+    """Of each term: see `Block.worth`."""
     offset: float
     gain: float
     """In held-out log-likelihood, over the base rate, less what so many terms win by luck."""
 
 
-def run(offers: Offers, sample: Batch, fold_of_row: Array) -> Outcome:
+def run(offers: Offers, sample: Batch, fold_of_row: Array) -> Result:
     folds = Folds(sample.clicks, sample.trials, fold_of_row)
     base_loss, base_dispersion = folds.loss, folds.dispersion
     for factors in offers.first_terms:
@@ -44,7 +46,7 @@ def run(offers: Offers, sample: Batch, fold_of_row: Array) -> Outcome:
         before = len(folds.blocks)
         least = LEAST_SHARE * folds.loss / folds.dispersion
         for cross, groups, penalty in crosses.best(CROSSES_A_ROUND, least):
-            folds.add(_block(offers, cross, groups, CAUTION * penalty))
+            folds.add(_block(offers, cross, groups, STIFFENING * penalty))
             folds.approximate()
         if len(folds.blocks) == before:
             break
@@ -52,13 +54,14 @@ def run(offers: Offers, sample: Batch, fold_of_row: Array) -> Outcome:
     _tune(folds, offers, LAST_SWEEPS)
     terms, worths = list(map(_term, folds.blocks)), [block.worth for block in folds.blocks]
     luck = sum(LUCK_A_TERM if t.factors in offers.first_terms else LEAST_GAIN for t in terms)
-    return Outcome(terms, worths, folds.offset, (base_loss - folds.loss) / base_dispersion - luck)
+    return Result(terms, worths, folds.offset, (base_loss - folds.loss) / base_dispersion - luck)
 
 
 def _tune(folds: Folds, offers: Offers, sweeps: int) -> None:
     folds.approximate()
-    for sweep in range(1 + sweeps):
-        folds.sweep(tune=sweep > 0)
+    folds.sweep(tune=False)
+    for _ in range(sweeps):
+        folds.sweep(tune=True)
     for block in list(folds.blocks):
         if block.worth < LEAST_WORTH and block.factors not in offers.kept_terms:
             folds.remove(block)
@@ -70,7 +73,7 @@ def _block(offers: Offers, factors: tuple[str, ...], groups: Groups, penalty: fl
     if len(factors) == 1 and offer.factor.view is View.BINS:
         if (bins := len(offer.factor.edges) + 1) > 2:
             curve = Curve(offer.bins, bin_curve(bins), Penalty(FIRST_BIN_CURVE_PENALTY))
-            penalty *= CAUTION
+            penalty *= STIFFENING
     elif groups.size > MANY_KEYS:
         levels = frequency_levels(groups.counts - 1)
         curve = Curve(levels, frequency_curve(), Penalty(FIRST_FREQUENCY_PENALTY))
