@@ -123,3 +123,22 @@ def test_a_model_that_found_nothing_can_still_resume(bench):
 def test_a_log_with_next_to_nothing_in_it_gives_the_base_rate(bench, columns, rows):
     log = made_up(rows, day=0).select(*columns, click=pl.int_range(rows) % 2)
     assert bench.predict(log, bench.train(log)) == pytest.approx(0.5, abs=0.01)
+
+
+def test_hundreds_of_useless_columns_do_no_harm(bench):
+    def wide(seed):
+        noise = np.random.default_rng(seed + 9).integers(6, size=(1500, 200))
+        return made_up(1500, seed).hstack(pl.DataFrame(noise))
+
+    narrow = bench.log_loss(wide(1), bench.train(made_up(1500, 0)))
+    assert bench.log_loss(wide(1), bench.train(wide(0))) < 1.02 * narrow
+
+
+def test_a_report_with_one_row_for_each_ad_gives_each_its_rate(bench):
+    random = np.random.default_rng(0)
+    rates = random.uniform(0.005, 0.1, 200)
+    ads = [f"a{number}" for number in range(200)]
+    log = pl.DataFrame({"ad_id": ads, "n": 10_000, "click": random.binomial(10_000, rates)})
+    assert bench.predict(log, bench.train(log, "--impressions", "n")) == pytest.approx(
+        rates, abs=0.012
+    )

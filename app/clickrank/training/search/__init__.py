@@ -14,7 +14,13 @@ from clickrank.machine import ordered_map
 from clickrank.training.holdout import times_of
 from clickrank.training.search.offers import Offers
 from clickrank.training.search.run import Result, run
-from clickrank.training.search.sample import affordable_rows, folds_of, thinned, weight_scale
+from clickrank.training.search.sample import (
+    affordable_rows,
+    folds_of,
+    thinned,
+    weight_scale,
+    with_rows_split,
+)
 
 MOST_RUNS = 3
 MOST_CROSSES = 48
@@ -39,6 +45,8 @@ def search(recipe: Recipe, sample: Batch, quantities: frozenset[str], seed: int)
     scale = weight_scale(sample)
     sample = replace(sample, clicks=sample.clicks / scale, trials=sample.trials / scale)
     offers = Offers(recipe, sample, quantities)
+    if offers.tell_rows_apart and (split := with_rows_split(sample, random)) is not sample:
+        sample, offers = split, Offers(recipe, split, quantities)
     runs = max(min(rows // 2 // len(sample), MOST_RUNS), 1)
     splits = [folds_of(len(sample), times_of(sample, recipe), random) for _ in range(runs)]
     results = list(ordered_map(lambda folds: run(offers, sample, folds), splits))

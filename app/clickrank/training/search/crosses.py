@@ -32,12 +32,17 @@ class Crosses:
     def __init__(self, offers: Offers, folds: Folds) -> None:
         self._offers, self._folds = offers, folds
         self._factors = {name: offers.by_name[name].factor for name in offers.by_name}
+        self._used = {tuple(sorted(block.factors)) for block in folds.blocks}
         self._gains: dict[Cross, float] = {}
-        self._used = {tuple(sorted(factors)) for factors in offers.first_terms}
+        self._left_out = [
+            term for term in offers.first_terms if len(term) == 1 and term not in self._used
+        ]
+        """Fields that are not in the model get one more try, on what the others leave."""
 
     def best(self, count: int, least: float) -> Iterator[tuple[Cross, Groups, float]]:
         """Up to so many crosses, each with its penalty. The caller adds one before the next."""
         crosses = [*self._untried()[:NEW_TRIES], *self._best_tried(REPEATED_TRIES)]
+        crosses, self._left_out = crosses + self._left_out, []
         self._gains |= zip(crosses, ordered_map(self._gain, crosses), strict=True)
         queue = sorted((-self._gains[cross], cross) for cross in crosses)
         least = max(least, LEAST_GAIN)
@@ -58,7 +63,9 @@ class Crosses:
 
     def _gain(self, cross: Cross) -> float:
         groups = self._offers.groups(cross)
-        if groups.size == max(self._offers.by_name[name].groups.size for name in cross):
+        if len(cross) > 1 and groups.size == max(
+            self._offers.by_name[name].groups.size for name in cross
+        ):
             return 0.0  # One factor decides the others.
         return self._folds.gain(groups)[0]
 
@@ -69,7 +76,9 @@ class Crosses:
         """Factors and crosses with one factor more, those with the worthiest parts first."""
         worths = self._factor_worths()
         stems: dict[Cross, float] = {(name,): worth for name, worth in worths.items()}
-        stems |= {cross: self._gains[cross] for cross in self._best_tried(PROMISING)}
+        stems |= {
+            cross: self._gains[cross] for cross in self._best_tried(PROMISING) if len(cross) > 1
+        }
         picked = (block for block in self._folds.blocks if len(block.factors) > 1)
         stems |= {block.factors: PICKED_STEM_BONUS * block.worth for block in picked}
         ranks: dict[Cross, float] = {}

@@ -45,6 +45,12 @@ class Offers:
         self.kept_terms = {*kept, *declared}
         """Never dropped, however weak."""
 
+    @property
+    def tell_rows_apart(self) -> bool:
+        """Whether some category seldom repeats."""
+        categories = (o.groups for o in self.by_name.values() if o.factor.view is View.CATEGORY)
+        return any(2 * groups.size > len(groups.rows) for groups in categories)
+
     def groups(self, factors: tuple[str, ...]) -> Groups:
         parts = sorted((self.by_name[name].groups for name in factors), key=lambda part: part.size)
         return reduce(Groups.crossed, parts)

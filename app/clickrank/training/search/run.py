@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from clickrank.compiled import Array
 from clickrank.features.recipe import Term, View
 from clickrank.logs import Batch
@@ -21,6 +23,8 @@ LEAST_WORTH = 0.3
 """A term that explains less log-likelihood than this is dropped."""
 LUCK_A_TERM = 0.75
 """The held-out log-likelihood that a useless field wins by having its penalty tuned."""
+MANY_FIELDS, SCREEN = 40, 1.3
+"""The k-th best of n useless fields gains about log(n / k): the bar is a multiple of that."""
 LEAST_SHARE = 1e-4
 """Of the loss. A cross that gains less is not worth its time in serving."""
 
@@ -38,7 +42,7 @@ class Result:
 def run(offers: Offers, sample: Batch, fold_of_row: Array) -> Result:
     folds = Folds(sample.clicks, sample.trials, fold_of_row)
     base_loss, base_dispersion = folds.loss, folds.dispersion
-    for factors in offers.first_terms:
+    for factors in _screened(offers, folds):
         folds.add(_block(offers, factors, offers.groups(factors), FIRST_PENALTY))
     _tune(folds, offers, FIRST_SWEEPS)
     crosses = Crosses(offers, folds)
@@ -55,6 +59,28 @@ def run(offers: Offers, sample: Batch, fold_of_row: Array) -> Result:
     terms, worths = list(map(_term, folds.blocks)), [block.worth for block in folds.blocks]
     luck = sum(LUCK_A_TERM if t.factors in offers.first_terms else LEAST_GAIN for t in terms)
     return Result(terms, worths, folds.offset, (base_loss - folds.loss) / base_dispersion - luck)
+
+
+def _screened(offers: Offers, folds: Folds) -> list[tuple[str, ...]]:
+    """The first terms. Of many fields, only those that stand out from as many useless ones.
+
+    Otherwise hundreds of penalties would be tuned to noise. The rest can still be picked later.
+    """
+    if len(offers.recipe.fields) <= MANY_FIELDS:
+        return offers.first_terms
+    gains: dict[str, float] = {}
+    for offer in offers.by_name.values():
+        name = offer.factor.field.name
+        gains[name] = max(folds.gain(offer.groups)[0], gains.get(name, 0))
+    ranked = sorted(gains, key=gains.__getitem__, reverse=True)
+    bars = SCREEN * np.log(len(ranked) / np.arange(1, len(ranked) + 1))
+    passing = np.flatnonzero(np.array([gains[name] for name in ranked]) > bars + 0.5)
+    kept = set(ranked[: passing.max(initial=-1) + 1])
+    return [
+        factors
+        for factors in offers.first_terms
+        if factors in offers.kept_terms or offers.by_name[factors[0]].factor.field.name in kept
+    ]
 
 
 def _tune(folds: Folds, offers: Offers, sweeps: int) -> None:

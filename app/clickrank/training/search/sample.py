@@ -1,5 +1,7 @@
 """The rows that the search works on: few enough that it does not grow with the log."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from clickrank.compiled import Array
@@ -40,6 +42,22 @@ def thinned(sample: Batch, rows: int, random: np.random.Generator) -> Batch:
     return sample.take(random.random(len(sample)) < chances * rows / chances.sum())
 
 
+def with_rows_split(sample: Batch, random: np.random.Generator) -> Batch:
+    """Half of the aggregated rows, each dealt into several of fewer impressions.
+
+    A report with one row for each ad would otherwise never show that an ad's rate repeats.
+    """
+    is_split = (sample.trials >= 2 * FOLDS) & (random.random(len(sample)) < 0.5)
+    if _is_binary(sample) or not is_split.any():
+        return sample
+    rows = np.concatenate([np.flatnonzero(~is_split), np.flatnonzero(is_split).repeat(FOLDS)])
+    clicks, misses = (
+        np.concatenate([total[~is_split], _dealt(total[is_split], random)])
+        for total in (sample.clicks, sample.trials - sample.clicks)
+    )
+    return replace(sample.take(rows), clicks=clicks, trials=clicks + misses)
+
+
 def folds_of(rows: int, times: Array | None, random: np.random.Generator) -> Array:
     """Each row's fold. Rows close in time share one, so that knowing a moment earns nothing."""
     order = random.permutation(rows)
@@ -49,6 +67,12 @@ def folds_of(rows: int, times: Array | None, random: np.random.Generator) -> Arr
     ranks[np.lexsort((order, times))] = np.arange(rows)
     turns = random.permuted(np.tile(np.arange(FOLDS), (TIME_BLOCKS // FOLDS, 1)), axis=1)
     return turns.ravel()[ranks * TIME_BLOCKS // rows]
+
+
+def _dealt(totals: Array, random: np.random.Generator) -> Array:
+    counts = np.ceil(totals).astype(np.int64)
+    shares = random.multinomial(counts, np.full(FOLDS, 1 / FOLDS)) / np.maximum(counts, 1)[:, None]
+    return (totals[:, None] * shares).ravel()
 
 
 def _is_binary(sample: Batch) -> bool:
