@@ -15,8 +15,8 @@ from clickrank.model.steps import OWN, SHARED, STEP, UNUSED, add_rows
 CACHED_PLANS = 256
 FEW = 32
 SPREAD = 0.5
-"""Exploring draws at this share of a weight's deviation. An ad has several weights that stand in
-for each other, so drawing each apart, in full, overstates the doubt about their sum."""
+"""Exploring draws at this share of a weight's deviation: in simulation, full draws cost more clicks
+than what they teach earns back."""
 
 
 class Plan(NamedTuple):
