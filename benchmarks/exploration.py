@@ -62,7 +62,8 @@ def _shown(
     texts = contexts.cast(pa.schema(dict.fromkeys(contexts.column_names, pa.string()))).to_pylist()
     seeds, shown = random.integers(2**62, size=len(texts)).tolist(), []
     for context, seed, now in zip(texts, seeds, visits.times.tolist(), strict=True):
-        request = {"context": context, "top_k": SLOTS, "explore": explore, "seed": seed}
+        sent = {name: text.encode() for name, text in context.items()}
+        request = {"context": sent, "top_k": SLOTS, "explore": explore, "seed": seed}
         shown.append([int(ad["id"][1:]) for ad in rank(request, now).reply["ranked"]])
     return np.array(shown)
 
