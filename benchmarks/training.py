@@ -17,7 +17,14 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.measure import CLICKRANK, Measured, markdown_heading, markdown_row, measure, take_turns
+from benchmarks.measure import (
+    CLICKRANK,
+    Measured,
+    markdown_heading,
+    markdown_row,
+    measure,
+    take_turns,
+)
 from benchmarks.workloads import Workload
 from clickrank.evaluation.figures import figures
 
