@@ -48,12 +48,16 @@ def ordered_map(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterat
     try:
         for item in items:
             pending.append(pool.submit(work, item))
-            if len(pending) > count:
+            if len(pending) > 2 * count:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def side_by_side(*jobs: Callable[[], object]) -> None:
+    list(ordered_map(lambda job: job(), jobs))
 
 
 def _limits(*names: str) -> list[int]:

@@ -206,14 +206,13 @@ def _line_ends(data: bytes, is_last: bool) -> Offsets:
 @kernel
 def _places(codes: Array, byte: int) -> Array:
     """`flatnonzero(codes == byte)`, at the speed of the C library's search."""
-    count = 0
-    for at in range(len(codes)):
-        count += codes[at] == np.uint8(byte)
-    places, start, at = np.empty(count, np.int64), np.int64(codes.ctypes.data), 0
-    for number in range(count):
-        places[number] = _memchr(start + at, byte, len(codes) - at) - start
-        at = int(places[number]) + 1
-    return places
+    places, count = np.empty(len(codes), np.int32), 0  # Only the start is ever touched.
+    start = np.int64(codes.ctypes.data)
+    found = _memchr(start, byte, len(codes))
+    while found:
+        places[count], count = found - start, count + 1
+        found = _memchr(found + 1, byte, start + len(codes) - found - 1)
+    return places[:count].astype(np.int64)
 
 
 def _may_span_lines(data: bytes, ends: Offsets) -> bool:

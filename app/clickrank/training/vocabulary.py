@@ -1,6 +1,7 @@
 """The keys that have a weight, numbered in the order in which they were first seen."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -9,6 +10,7 @@ from clickrank.compiled import Array, kernel, read_only
 from clickrank.features.encoder import Encoder
 from clickrank.features.labels import UNSEEN_LABEL
 from clickrank.features.table import empty_table, find_in_turn, insert
+from clickrank.machine import side_by_side
 from clickrank.training.names import TEXT, Names, Sources
 
 ENTRY = np.dtype([("key", "u8"), ("index", "u4"), ("count", "u4")])
@@ -90,9 +92,8 @@ class Vocabulary:
         moved[kept] = np.arange(len(kept))
         self._keys, self._terms = [np.concatenate(self._keys)[kept]], [terms[kept]]
         self._earlier = self._earlier[kept[kept < len(self._earlier)]]
-        self._names.keep(kept)
         self.size = len(kept)
-        self._rebuild(counts[kept])
+        side_by_side(partial(self._names.keep, kept), partial(self._rebuild, counts[kept]))
         return Eviction(kept, moved)
 
     def features(self) -> Features:
@@ -116,6 +117,7 @@ class Vocabulary:
         entries["key"], entries["count"] = keys, counts[first:]
         entries["index"] = np.arange(first, self.size)
         enough = max(self._limit * 1.1, self.size * 1.5) * EMPTIEST / FULLEST
+        self._table = entries[:0]  # The old table goes before the new one comes.
         self._table = empty_table(ENTRY, int(min(self.size, enough)) + 4096, EMPTIEST)
         insert(self._table, read_only(keys), entries)
 
