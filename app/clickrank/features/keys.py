@@ -28,7 +28,7 @@ HOUR_SECONDS, DAY_SECONDS = 3600, 86400
 EPOCH_WEEKDAY = 3  # 1 January 1970 was a Thursday, and Monday is 0.
 ONE, LOW_HALF, HALF_BITS = np.uint64(1), np.uint64(0xFFFFFFFF), np.uint64(32)
 KEYS_A_CACHE_LINE = 8
-BLOCK_ROWS = 64
+BLOCK_ROWS = 256
 """Rows keyed together: enough for vector instructions, and their keys stay in the cache."""
 
 
