@@ -16,7 +16,7 @@ from clickrank.training.search.groups import Groups
 
 FINE_BINS, COARSE_BINS = 64, (4, 16)
 FEW_VALUES = 32
-"""A number with no more values than this is crossed value by value."""
+"""A number with no more values than this has a bin for each, and is not also tried as ids."""
 
 
 @dataclass(frozen=True)
@@ -76,11 +76,13 @@ def _number_views(
     bins = {str(size): quantile_edges(numbers, size) for size in sizes}
     fine, *coarse = (f"{field.name}/{size}" for size in sizes)
     field = field.model_copy(update={"bins": field.bins | bins})
-    if len(values) <= FEW_VALUES:
-        return field, [fine], [fine, *coarse]
     may_be_ids = len(numbers) >= 2 * len(values) and np.array_equal(values, np.floor(values))
-    exact = [f"{field.name}/exact"] if may_be_ids and not is_quantity else []
-    return field, [fine, *exact], [*coarse, *exact]
+    exact = (
+        [f"{field.name}/exact"]
+        if may_be_ids and len(values) > FEW_VALUES and not is_quantity
+        else []
+    )
+    return field, [fine, *exact], [*coarse, fine, *exact]
 
 
 def _grouped(encoder: Encoder, cells: Cells) -> dict[str, Offer]:
