@@ -119,7 +119,7 @@ def _tolerance(objective: Objective, solver: str) -> float:
         return 5e-5 if objective.size <= 1000 else 5e-3
     if objective.size <= 1000 or entries <= 50_000:
         return 1e-10
-    return 1e-5 if entries <= 10_000_000 else 2e-3
+    return 1e-5 if entries <= 10_000_000 else 1.5e-3
 
 
 def _rarity(objective: Objective) -> float:
