@@ -4,7 +4,6 @@ python -m benchmarks.cluster --work FOLDER [--rows 10000000]
 """
 
 import argparse
-import json
 import os
 import shutil
 from pathlib import Path
@@ -14,9 +13,8 @@ from distributed import LocalCluster
 
 from benchmarks.measure import CLICKRANK, markdown_heading, markdown_row, measure
 from benchmarks.workloads import Workload
-from clickrank.store import open_store
 
-OPTIONS = ("--no-search", "--max-features", 500_000, "--memory", 8, "--json")
+OPTIONS = ("--no-search", "--max-features", 500_000, "--memory", 8)
 
 
 def loopback_bytes() -> int:
@@ -33,18 +31,9 @@ def fit(workers: int, log: Path, warm_up: Path, store: Path) -> tuple[float, lis
         measured = measure(*CLICKRANK, "train", log, *OPTIONS, *where)
         megabytes = (loopback_bytes() - sent) / 1e6
         passes = tasks["asarray"].state_counts["memory"] - before
-    card = open_store(store).load(json.loads(measured.output)["version"]).card
-    steps = len(card["curve"])
     shutil.rmtree(store)
-    traffic = (f"{megabytes / steps:,.0f}", f"{megabytes / passes:,.0f}")
-    memory = f"{measured.peak_bytes / 1e6:,.0f}"
-    return measured.seconds, [
-        f"{measured.seconds:.1f}",
-        memory,
-        str(steps),
-        f"{passes:.0f}",
-        *traffic,
-    ]
+    cells = (f"{measured.seconds:.1f}", f"{measured.peak_bytes / 1e6:,.0f}", f"{passes}")
+    return measured.seconds, [*cells, f"{megabytes / passes:,.0f}"]
 
 
 def main() -> None:
@@ -54,7 +43,7 @@ def main() -> None:
     options = parser.parse_args()
     os.environ["CLICKRANK_THREADS"] = "1"
     log, warm_up = (Workload(options.work, rows).file("csv") for rows in (options.rows, 20_000))
-    figures = ("seconds", "driver MB", "iterations", "passes", "MB an iteration", "MB a pass")
+    figures = ("seconds", "driver MB", "passes", "MB a pass")
     print(markdown_heading(("workers", *figures, "speed-up")))
     alone = None
     for workers in (1, 2):

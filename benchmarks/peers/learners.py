@@ -77,8 +77,10 @@ def vowpal_wabbit(train, clicks, test, test_clicks, numbers, _threads):
 
 
 def _binned(train, test, numbers):
-    cuts = np.arange(1, BINS) / BINS
-    edges = {name: np.unique(train[name].quantile(cuts)) for name in numbers}
+    """Plain quantiles would leave a column that is mostly zero with two bins."""
+    from clickrank.features.bins import quantile_edges
+
+    edges = {name: quantile_edges(train[name].to_numpy(), BINS) for name in numbers}
     return [
         frame.assign(**{name: np.searchsorted(edges[name], frame[name]) for name in numbers})
         for frame in (train, test)
