@@ -12,8 +12,6 @@ from clickrank.training.search.offers import Offers
 
 Cross = tuple[str, ...]
 
-LEAST_GAIN = 7
-"""In held-out log-likelihood. The best of a few hundred useless crosses gains about this much."""
 NEW_TRIES, REPEATED_TRIES = 300, 100
 """In each round."""
 PROMISING = 6
@@ -45,7 +43,6 @@ class Crosses:
         crosses, self._left_out = crosses + self._left_out, []
         self._gains |= zip(crosses, ordered_map(self._gain, crosses), strict=True)
         queue = sorted((-self._gains[cross], cross) for cross in crosses)
-        least = max(least, LEAST_GAIN)
         for _ in range(count * TRIES_A_PICK):
             if not count or not queue or -queue[0][0] < least:
                 return

@@ -1,5 +1,6 @@
 """One search, on one split into folds: tune, add the best crosses, and tune again."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +10,7 @@ from clickrank.features.recipe import Term, View
 from clickrank.logs import Batch
 from clickrank.training.curves import bin_curve, frequency_curve, frequency_levels
 from clickrank.training.search.blocks import Block, Curve, Penalty
-from clickrank.training.search.crosses import LEAST_GAIN, Crosses
+from clickrank.training.search.crosses import Crosses
 from clickrank.training.search.folds import MANY_KEYS, Folds
 from clickrank.training.search.groups import Groups
 from clickrank.training.search.offers import Offers
@@ -21,6 +22,8 @@ STIFFENING = 5
 """A new cross starts at this many times its best-looking penalty, as do bins that have a curve."""
 LEAST_WORTH = 0.3
 """A term that explains less log-likelihood than this is dropped."""
+LEAST_GAIN = 7
+"""In held-out log-likelihood. The best of a few hundred useless crosses gains about this much."""
 LUCK_A_TERM = 0.75
 """The held-out log-likelihood that a useless field wins by having its penalty tuned."""
 MANY_FIELDS, SCREEN = 40, 1.3
@@ -48,7 +51,7 @@ def run(offers: Offers, sample: Batch, fold_of_row: Array) -> Result:
     crosses = Crosses(offers, folds)
     for _ in range(ROUNDS):
         before = len(folds.blocks)
-        least = LEAST_SHARE * folds.loss / folds.dispersion
+        least = max(_least_gain(offers), LEAST_SHARE * folds.loss / folds.dispersion)
         for cross, groups, penalty in crosses.best(CROSSES_A_ROUND, least):
             folds.add(_block(offers, cross, groups, STIFFENING * penalty))
             folds.approximate()
@@ -59,6 +62,12 @@ def run(offers: Offers, sample: Batch, fold_of_row: Array) -> Result:
     terms, worths = list(map(_term, folds.blocks)), [block.worth for block in folds.blocks]
     luck = sum(LUCK_A_TERM if t.factors in offers.first_terms else LEAST_GAIN for t in terms)
     return Result(terms, worths, folds.offset, (base_loss - folds.loss) / base_dispersion - luck)
+
+
+def _least_gain(offers: Offers) -> float:
+    """Many fields make many more useless crosses, the best of which gains more."""
+    fields = len(offers.recipe.fields)
+    return LEAST_GAIN + (math.log(fields) if fields > MANY_FIELDS else 0)
 
 
 def _screened(offers: Offers, folds: Folds) -> list[tuple[str, ...]]:
