@@ -77,6 +77,6 @@ def _notes(plan: Plan, estimate: Estimate) -> list[str]:
             f"The solver {estimate.solver} stopped before it converged: raise --iterations, or "
             "leave the solver's options out."
         )
-    if plan.streamed and plan.clumped:
-        notes.append("The log is sorted by a column, so its rows were shuffled for the stream.")
+    if plan.shuffled:
+        notes.append("The log is in order of a column, so its rows were shuffled for the stream.")
     return notes

@@ -7,7 +7,7 @@ import numpy as np
 from clickrank.columns import canonical
 from clickrank.errors import LogError, OptionError
 from clickrank.features.encoder import Encoder
-from clickrank.features.recipe import Recipe, Term, checked_recipe
+from clickrank.features.recipe import Recipe, Term, View, checked_recipe
 from clickrank.logs import Batch, Log, Outcome, Wanted, find_label
 from clickrank.model.batches import wanted
 from clickrank.training.holdout import Holdout, Order, choose_holdout, times_of
@@ -48,6 +48,17 @@ class Plan:
     def feature_limit(self) -> int:
         affordable = max(int(self.options.memory_budget / BYTES_PER_FEATURE), 1000)
         return UNLIMITED if self.recipe.plain else self.options.max_features or affordable
+
+    @property
+    def weekday_terms(self) -> list[bool]:
+        factors = map(self.recipe.factors, self.recipe.terms)
+        return [any(factor.view is View.WEEKDAY for factor in term) for term in factors]
+
+    @property
+    def shuffled(self) -> bool:
+        """A log in order of time is sorted by day too. Only `--solver ftrl` keeps that order."""
+        by_day = any(self.weekday_terms) and self.options.settings.solver == "auto"
+        return self.streamed and (self.clumped or by_day)
 
     @property
     def streamed(self) -> bool:

@@ -15,17 +15,25 @@ from clickrank.training.shelf import Shelf
 from clickrank.training.vocabulary import Eviction, unseen_weights
 
 CURVE_POINTS = 50
+WEEKDAY_INERTIA = 1000.0
+"""Added to a weekday's penalty in a stream that keeps the log's order.
+
+A new day's weight is the quickest to move, so it would take up the drift of all the others, and
+keep it when the day is over.
+"""
 
 
 class StreamingLearner(LocalLearner):
     def __init__(self, plan: Plan, parent: Parent | None, progress: Progress) -> None:
         super().__init__(plan, parent, progress)
         self._unseen = unseen_weights(self.encoder)
+        if not plan.shuffled:
+            self.penalties += WEEKDAY_INERTIA * np.array(plan.weekday_terms, bool)
         self._ftrl = Ftrl(plan.options.settings.learning_rate, plan.options.l1)
         self._ftrl.grow(np.append(self.penalties, 0)[self.vocabulary.features().terms])
         if parent:
             self._inherit(parent)
-        self._shelf = Shelf(on_disk=not plan.fits_in_memory) if plan.clumped else None
+        self._shelf = Shelf(on_disk=not plan.fits_in_memory) if plan.shuffled else None
         self._random = np.random.default_rng(plan.options.settings.seed)
         self._losses: list[tuple[int, float, float]] = []
 
