@@ -91,3 +91,11 @@ def test_fresh_rows_that_look_alike_are_not_taken_for_learnt_ones(bench, day):
         first, second = first.sort("click", "ad_id"), second.sort("click", "ad_id")
     bench.train(first, "--no-search")
     assert bench.train(second, "--resume")["rows"] == 30_000
+
+
+def test_a_shuffled_stream_keeps_its_weekdays_when_it_resumes_in_order(bench):
+    busy, quiet = made_up(3000, 0, 0, AD_EFFECTS + 1), made_up(3000, 1, 1, AD_EFFECTS - 1)
+    parent = bench.train(pl.concat([busy, quiet]), "--no-search", "--memory", 1e-4)
+    resumed = bench.train(made_up(20, 2, day=2), "--resume", "--half-life", 0)
+    before, after = (bench.predict(busy, each).mean() for each in (parent, resumed))
+    assert after == pytest.approx(before, rel=0.03)

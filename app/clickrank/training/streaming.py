@@ -74,12 +74,14 @@ class StreamingLearner(LocalLearner):
             self._shelf.close()
 
     def _inherit(self, parent: Parent) -> None:
-        information = parent.information.copy()
-        if parent.z is None:
-            information[self._unseen] = 0  # New keys start from these weights, knowing nothing.
-            self._ftrl.assume(np.arange(len(information)), parent.weights, information)
-        else:
+        """Carry on from the parent's own state, unless other penalties make it other weights."""
+        keys, information = slice(self._unseen.stop, None), parent.information.copy()
+        if parent.z is not None:
             self._ftrl.state[:, Z], self._ftrl.state[:, N] = parent.z, information
+            if np.allclose(self._ftrl.weights()[keys], parent.weights[keys], atol=1e-6):
+                return
+        information[self._unseen] = 0  # New keys start from these weights, knowing nothing.
+        self._ftrl.assume(np.arange(len(information)), parent.weights, information)
 
     def _learn(self, chunk: Chunk) -> None:
         step = max(self.plan.rows // CURVE_POINTS, 100)
