@@ -118,6 +118,10 @@ class Recipe(Frozen, frozen=True):
         """Each field's place in `fields`, by canonical name."""
         return {canonical(field.name): number for number, field in enumerate(self.fields)}
 
+    @property
+    def penalties(self) -> list[float]:
+        return [term.penalty for term in self.terms]
+
     def field(self, name: str) -> Field | None:
         number = self.field_numbers.get(canonical(name))
         return None if number is None else self.fields[number]

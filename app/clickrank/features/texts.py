@@ -8,6 +8,7 @@ import numpy as np
 from clickrank.columns import BAG_SEPARATOR
 from clickrank.compiled import Array, kernel, read_only
 from clickrank.features.hashing import category_code, category_span, fold_case
+from clickrank.nulls import is_valid
 
 SEPARATOR = ord(BAG_SEPARATOR)
 
@@ -64,7 +65,7 @@ def _of_arrow(array: Any) -> Texts:
     offsets = np.frombuffer(offset_buffer or bytes(4), np.int32, len(array) + 1, 4 * array.offset)
     starts, ends = offsets[:-1], offsets[1:]
     if array.null_count:
-        ends = np.where(_valid(array), ends, starts)
+        ends = np.where(is_valid(array), ends, starts)
     return Texts(np.frombuffer(data or b"", np.uint8), starts, ends)
 
 
@@ -72,15 +73,10 @@ def _of_dictionary(array: Any) -> Texts:
     data, starts, ends, _ = _of_arrow(array.dictionary)
     picks = np.frombuffer(array.buffers()[1] or b"", np.int32, len(array), 4 * array.offset)
     if array.null_count:
-        picks = np.where(_valid(array), picks, len(starts))
+        picks = np.where(is_valid(array), picks, len(starts))
         starts, ends = np.pad(starts, (0, 1)), np.pad(ends, (0, 1))
     texts = Texts(data, starts, ends, picks)
     return texts if len(starts) < len(picks) else texts.take(slice(None))
-
-
-def _valid(array: Any) -> Array:
-    bits = np.unpackbits(np.frombuffer(array.buffers()[0], np.uint8), bitorder="little")
-    return bits[array.offset : array.offset + len(array)].view(bool)
 
 
 @kernel

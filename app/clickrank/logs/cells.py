@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from clickrank.columns import BAG_SEPARATOR
 from clickrank.logs.batch import Floats, Mask
+from clickrank.nulls import is_valid
 
 PLACEHOLDER = r"(?i:|-+|[–—?.]|null|none|nil|nan|nat|n/?a|n\.a\.|#n/a|<na>|\\n)"  # noqa: RUF001
 """How people write that a number or a time is missing. In a category these are ordinary values."""
@@ -34,10 +35,8 @@ def as_floats(numbers: pa.Array) -> Floats:
     if not floats.null_count or floats.null_count == len(floats):
         return np.asarray(floats.to_numpy(zero_copy_only=False))
     # Arrow's own conversion branches on each cell, which is slow where many are null.
-    valid, values = floats.buffers()
-    rows = slice(floats.offset, floats.offset + len(floats))
-    is_valid = np.unpackbits(np.frombuffer(valid, np.uint8), count=rows.stop, bitorder="little")
-    return np.frombuffer(values, count=rows.stop)[rows] + NAN_UNLESS_VALID.take(is_valid[rows])
+    values = np.frombuffer(floats.buffers()[1], count=len(floats), offset=8 * floats.offset)
+    return values + NAN_UNLESS_VALID.take(is_valid(floats).view(np.uint8))
 
 
 def is_numeric(kind: pa.DataType) -> bool:

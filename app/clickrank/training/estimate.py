@@ -35,7 +35,7 @@ class Estimate:
             needed = (self.weights != 0) & (True if needed is None else needed)
         if needed is not None:
             kept = unseen.stop + np.flatnonzero(needed[kept])
-        penalties = np.array([term.penalty for term in encoder.recipe.terms], np.float32)
+        penalties = np.array(encoder.recipe.penalties, np.float32)
         precision = penalties[self.features.terms[kept]] + self._evidence(kept)
         deviations = 1 / np.sqrt(np.maximum(precision, LEAST_PRECISION))
         return Scorer(

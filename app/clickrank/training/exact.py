@@ -60,13 +60,13 @@ class ExactFit:
     def forget(self, eviction: Eviction) -> None:
         if self._last:
             own, shared = self._last
-            self._last = own[eviction.kept[eviction.kept < len(own)]], shared
+            self._last = eviction.applied_to(own), shared
 
     def _objective(
         self, rows: Likelihood, features: Features, belief: Belief | None
     ) -> tuple[Objective, Priors | None]:
         recipe, basis, center, priors = self._plan.recipe, None, None, None
-        l2 = np.array([*(term.penalty for term in recipe.terms), 0])[features.terms]
+        l2 = np.array([*recipe.penalties, 0])[features.terms]
         if belief:
             l2, center = l2 + belief.information, belief.weights.copy()
             center[0] -= recipe.offset
@@ -131,8 +131,8 @@ class ExactLearner(LocalLearner):
         self.shelf.move(eviction.moved)
         self._fit.forget(eviction)
         if belief := self._inherited_belief:
-            kept = eviction.kept[eviction.kept < len(belief.weights)]
-            self._inherited_belief = Belief(belief.weights[kept], belief.information[kept])
+            weights, information = map(eviction.applied_to, (belief.weights, belief.information))
+            self._inherited_belief = Belief(weights, information)
 
     def fit(self, final: bool) -> Estimate:
         features = self.vocabulary.features()

@@ -79,8 +79,12 @@ def choose_holdout(
     else:
         holdout = Holdout("rows picked at random", 1 - share, seed=seed, places=places)
     kept = ~holdout.mask(sample)
-    both_outcomes = 0 < sample.clicks[kept].sum() < sample.trials[kept].sum()
-    return holdout if rows >= FEWEST_ROWS and both_outcomes else NO_HOLDOUT
+    can_teach = has_both_outcomes(sample.clicks[kept], sample.trials[kept])
+    return holdout if rows >= FEWEST_ROWS and can_teach else NO_HOLDOUT
+
+
+def has_both_outcomes(clicks: Array, trials: Array) -> bool:
+    return bool(0 < clicks.sum() < trials.sum())
 
 
 def times_of(batch: Batch, recipe: Recipe) -> Array | None:

@@ -59,7 +59,6 @@ class LocalLearner(ABC):
     def __init__(self, plan: Plan, parent: Parent | None, progress: Progress) -> None:
         self.plan, self.parent, self.progress = plan, parent, progress
         self.encoder = Encoder(plan.recipe)
-        self.penalties = np.array([term.penalty for term in plan.recipe.terms])
         known = parent.features if parent else Features.without_keys(self.encoder)
         recency = min(1, plan.rows / parent.rows) if parent else 1
         self.vocabulary = Vocabulary(self.encoder, known, plan.feature_limit, recency)

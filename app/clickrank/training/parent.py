@@ -35,13 +35,13 @@ class Parent:
     """With the intercept on the scale of the new log."""
     information: Array
     z: Array | None
-    """FTRL's own state, where it still gives these weights."""
+    """FTRL's own state, unless fading or a changed option has outdated it."""
 
     @classmethod
     def of(cls, model: Model, ledger: pa.Table, plan: Plan) -> "Parent":
         options, before = plan.options, model.card["options"]
         keys, terms, counts, weights, information = (
-            _numbers(ledger, name) for name in ("key", "term", "count", "weight", "information")
+            ledger[name].to_numpy() for name in ("key", "term", "count", "weight", "information")
         )
         features = Features(keys, terms, counts, ledger["value"])
         weights = weights.astype(float)
@@ -50,7 +50,7 @@ class Parent:
         now = {"l1": options.l1, "learning_rate": options.settings.learning_rate}
         now |= {"negative_rate": options.negative_rate}
         is_same = kept == 1 and options.l2 is None and now.items() <= before.items()
-        z = _numbers(ledger, "z") if is_same and "z" in ledger.column_names else None
+        z = ledger["z"].to_numpy() if is_same and "z" in ledger.column_names else None
         return cls(model, features, weights, information * np.float32(kept), z)
 
     @property
@@ -141,7 +141,3 @@ def _last_time(model: Model) -> float | None:
 
 def _moment(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")
-
-
-def _numbers(ledger: pa.Table, name: str) -> Array:
-    return ledger[name].to_numpy()

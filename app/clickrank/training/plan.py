@@ -10,7 +10,7 @@ from clickrank.features.encoder import Encoder
 from clickrank.features.recipe import Recipe, Term, View, checked_recipe
 from clickrank.logs import Batch, Log, Outcome, Wanted, find_label
 from clickrank.model.batches import wanted
-from clickrank.training.holdout import Holdout, Order, choose_holdout, times_of
+from clickrank.training.holdout import Holdout, Order, choose_holdout, has_both_outcomes, times_of
 from clickrank.training.inference import Inference, with_codes_as_categories
 from clickrank.training.options import Options
 from clickrank.training.progress import Progress
@@ -77,7 +77,7 @@ def make_plan(log: Log, options: Options, progress: Progress) -> Plan:
     outcome = _outcome(log, options)
     recipe, sample, declared = _first_recipe(log, outcome, options, size)
     order = Order.of(sample, recipe)
-    if not is_whole and (order.clumped or not has_both_outcomes(sample)):
+    if not is_whole and (order.clumped or not has_both_outcomes(sample.clicks, sample.trials)):
         progress.say("The log is sorted or its clicks are rare, so it is read once for a sample.")
         recipe, sample, declared = _first_recipe(log, outcome, options, size, thorough=True)
     if is_whole:
@@ -102,10 +102,6 @@ def make_plan(log: Log, options: Options, progress: Progress) -> Plan:
         clumped=order.clumped,
         found_signal=found_signal,
     )
-
-
-def has_both_outcomes(batch: Batch) -> bool:
-    return bool(0 < batch.clicks.sum() < batch.trials.sum())
 
 
 def check_outcomes(log: Log, outcome: Outcome, rows: int, clicks: float, trials: float) -> None:

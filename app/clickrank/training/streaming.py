@@ -27,10 +27,11 @@ class StreamingLearner(LocalLearner):
     def __init__(self, plan: Plan, parent: Parent | None, progress: Progress) -> None:
         super().__init__(plan, parent, progress)
         self._unseen = unseen_weights(self.encoder)
+        self._penalties = np.array(plan.recipe.penalties)
         if not plan.shuffled:
-            self.penalties += WEEKDAY_INERTIA * np.array(plan.weekday_terms, bool)
+            self._penalties += WEEKDAY_INERTIA * np.array(plan.weekday_terms, bool)
         self._ftrl = Ftrl(plan.options.settings.learning_rate, plan.options.l1)
-        self._ftrl.grow(np.append(self.penalties, 0)[self.vocabulary.features().terms])
+        self._ftrl.grow(np.append(self._penalties, 0)[self.vocabulary.features().terms])
         if parent:
             self._inherit(parent)
         self._shelf = Shelf(on_disk=not plan.fits_in_memory) if plan.shuffled else None
@@ -39,7 +40,7 @@ class StreamingLearner(LocalLearner):
 
     def take(self, chunk: Chunk, new_terms: Array) -> None:
         first_new = len(self._ftrl.state)
-        self._ftrl.grow(self.penalties[new_terms])
+        self._ftrl.grow(self._penalties[new_terms])
         self._ftrl.state[first_new:, Z] = self._ftrl.state[self._unseen, Z][new_terms]
         if self._shelf:
             self._shelf.put(chunk.take(self._random.permutation(len(chunk))))
@@ -90,7 +91,7 @@ class StreamingLearner(LocalLearner):
 
     def _typical_weights(self, terms: Array, weights: Array) -> Array:
         """Each term takes on part of the intercept in a stream, so zero is no fair guess for it."""
-        keys, count = slice(self._unseen.stop, None), len(self.penalties)
+        keys, count = slice(self._unseen.stop, None), len(self._penalties)
         sums = np.bincount(terms[keys], weights[keys], count)
         return sums / np.maximum(np.bincount(terms[keys], minlength=count), 1)
 

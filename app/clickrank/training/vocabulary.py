@@ -53,6 +53,10 @@ class Eviction:
     moved: Array
     """The new index for each old one. An evicted key joins its term's unseen values."""
 
+    def applied_to(self, values: Array) -> Array:
+        """What stays of an array that has a value for each of the earliest weights."""
+        return values[self.kept[self.kept < len(values)]]
+
 
 class Vocabulary:
     def __init__(self, encoder: Encoder, known: Features, limit: int, recency: float = 1) -> None:
@@ -91,10 +95,11 @@ class Vocabulary:
         moved = (terms + self._unseen.start).astype(np.uint32)
         moved[kept] = np.arange(len(kept))
         self._keys, self._terms = [np.concatenate(self._keys)[kept]], [terms[kept]]
-        self._earlier = self._earlier[kept[kept < len(self._earlier)]]
+        eviction = Eviction(kept, moved)
+        self._earlier = eviction.applied_to(self._earlier)
         self.size = len(kept)
         side_by_side(partial(self._names.keep, kept), partial(self._rebuild, counts[kept]))
-        return Eviction(kept, moved)
+        return eviction
 
     def features(self) -> Features:
         self._keys, self._terms = [np.concatenate(self._keys)], [np.concatenate(self._terms)]
