@@ -9,7 +9,7 @@ import polars as pl
 
 from benchmarks.measure import CLICKRANK, markdown_heading, markdown_row, measure
 from clickrank.logs import table_writer
-from clickrank.training.simulate import simulate
+from clickrank.simulation.traffic import simulate
 
 COMMANDS = ("train", "train --no-search", "predict", "evaluate", "weights", "report")
 

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from benchmarks.measure import CLICKRANK, markdown_heading, markdown_row, measure
-from clickrank.training.simulate import TRUE_PROBABILITY, World, simulate
+from clickrank.simulation.traffic import TRUE_PROBABILITY, World, simulate
 
 KEPT = 0.1
 VISITS = 3000

@@ -15,10 +15,10 @@ import pyarrow as pa
 
 from benchmarks.measure import markdown_row
 from clickrank.logs import log_of_frame, table_writer
-from clickrank.serving.ad_file import read_ads
-from clickrank.serving.answerer import Answerer
+from clickrank.serving.ads.reader import read_ads
+from clickrank.serving.runtime import ModelRuntime
+from clickrank.simulation.traffic import DAY, DAYS, SLOTS, START, Visits, World, simulate
 from clickrank.training.options import Declared, Options
-from clickrank.training.simulate import DAY, DAYS, SLOTS, START, Visits, World, simulate
 from clickrank.training.train import Live, Trained, train
 
 FIRST_ROWS, FIRST_ADS = 40_000, 30
@@ -57,7 +57,7 @@ def _shown(
     with tempfile.TemporaryDirectory() as folder:
         with table_writer(path := Path(folder, "ads.csv")) as writer:
             writer.write(world.ad_features())
-        rank = Answerer(trained.model, read_ads(path, trained.model, for_journal=False)).rank
+        rank = ModelRuntime(trained.model, read_ads(path, trained.model, for_journal=False)).rank
     contexts = world.contexts(visits).drop_columns("time")
     texts = contexts.cast(pa.schema(dict.fromkeys(contexts.column_names, pa.string()))).to_pylist()
     seeds, shown = random.integers(2**62, size=len(texts)).tolist(), []

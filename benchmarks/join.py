@@ -20,8 +20,8 @@ from benchmarks.measure import markdown_row, measure
 from clickrank.feedback import journal
 from clickrank.logs import log_of_frame
 from clickrank.model.model import Model
+from clickrank.simulation.traffic import DAY, SLOTS, START, World, simulate
 from clickrank.training.options import Options
-from clickrank.training.simulate import DAY, SLOTS, START, World, simulate
 from clickrank.training.train import train
 
 REQUESTS_AT_ONCE = 2000

@@ -82,7 +82,7 @@ def publish(store, version, shift=0.0, promote=True):
 
 
 def in_process(store, shared_folder, **options):
-    """A client of a service that follows its store only on `client.app.follower.refresh()`."""
+    """A client of a service that follows its store only on `client.app.reloader.refresh()`."""
     return TestClient(Service(Settings(str(store), poll_seconds=3600, **options), shared_folder))
 
 

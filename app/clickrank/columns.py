@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 
-BAG_SEPARATOR = "\x1f"
+ITEM_SEPARATOR = "\x1f"
 """A bag travels as one text: its items joined by the ASCII unit separator."""
 
 BOOKKEEPING_PREFIX = "_clickrank_"
@@ -13,7 +13,7 @@ class Kind(StrEnum):
     CATEGORY = "category"
     NUMBER = "number"
     TIME = "time"
-    BAG = "bag"
+    LIST = "bag"
 
 
 ROLES = {"time": Kind.TIME, "ad_id": Kind.CATEGORY, "position": Kind.NUMBER}

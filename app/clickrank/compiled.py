@@ -27,7 +27,7 @@ SHARED_SOURCES = (
     "features/keys.py",
     "features/table.py",
     "solvers/chunks.py",
-    "solvers/row_steps.py",
+    "solvers/textbook/row_steps.py",
 )
 """Files with kernels that other files call. numba's cache overlooks edits to those."""
 

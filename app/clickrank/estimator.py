@@ -17,7 +17,7 @@ from clickrank.columns import canonical
 from clickrank.compiled import Array
 from clickrank.errors import LogError
 from clickrank.logs import Batch, log_of_frame
-from clickrank.logs.layout import numbered_names
+from clickrank.logs.formats.dialect import numbered_names
 from clickrank.model.batches import wanted
 from clickrank.model.scoring import sigmoid
 from clickrank.solvers import Settings

@@ -16,13 +16,13 @@ EVENT = {"request_id": "r", "id": 7, "type": "click"}
 
 
 def served(client):
-    client.app.follower.refresh()
+    client.app.reloader.refresh()
     return predict(client).json().get("model_version")
 
 
 def look_twice(client):
-    client.app.follower.refresh()
-    client.app.follower.refresh()
+    client.app.reloader.refresh()
+    client.app.reloader.refresh()
 
 
 def test_with_no_store_it_says_what_to_do_and_picks_the_model_up(serve, tmp_path):
@@ -35,7 +35,7 @@ def test_with_no_store_it_says_what_to_do_and_picks_the_model_up(serve, tmp_path
 
 
 def test_a_damaged_version_is_refused_until_it_is_whole(serve, tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr("clickrank.serving.follower.LONGEST_WAIT", 0)
+    monkeypatch.setattr("clickrank.serving.reloading.reloader.LONGEST_WAIT", 0)
     client = serve(
         publish(tmp_path, "v1"), shared=(shared := tmp_path / "shared").mkdir() or shared
     )
@@ -53,7 +53,7 @@ def test_a_damaged_version_is_refused_until_it_is_whole(serve, tmp_path, monkeyp
 def test_a_replaced_version_is_freed_without_the_garbage_collector(serve, ads, tmp_path):
     client = serve(publish(tmp_path / "store", "v1"), ads=ads)
     ranked(client)
-    old = weakref.ref(client.app.follower.current().answerer.model)
+    old = weakref.ref(client.app.reloader.current().runtime.model)
     publish(tmp_path / "store", "v2")
     gc.disable()  # A server freezes what it has at its start, so a cycle would stay for ever.
     try:

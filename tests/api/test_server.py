@@ -144,7 +144,7 @@ def test_serving_imports_no_training_code(store, tmp_path):
     script = f"""
 import pathlib, sys
 from clickrank.api.app import Service, Settings
-Service(Settings({str(store)!r}), pathlib.Path({str(tmp_path)!r})).follower.current()
+Service(Settings({str(store)!r}), pathlib.Path({str(tmp_path)!r})).reloader.current()
 heavy = "clickrank.training clickrank.solvers clickrank.logs sklearn pandas pyarrow polars".split()
 sys.exit(" ".join(name for name in heavy if name in sys.modules) or None)
 """

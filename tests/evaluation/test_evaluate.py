@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from sklearn import metrics
 
-from clickrank.training.simulate import REQUEST_ID
+from clickrank.simulation.traffic import REQUEST_ID
 
 NAMES = ("log_loss", "normalized_entropy", "auc", "calibration")
 

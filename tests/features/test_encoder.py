@@ -6,7 +6,7 @@ import xxhash
 from hypothesis import given
 from hypothesis import strategies as st
 
-from clickrank.columns import BAG_SEPARATOR
+from clickrank.columns import ITEM_SEPARATOR
 from clickrank.features.bins import quantile_edges
 from clickrank.features.encoder import Encoder
 from clickrank.features.labels import code_label
@@ -81,7 +81,7 @@ def test_hours_and_weekdays_follow_the_local_clock_through_summer_time():
 
 
 def test_a_bag_has_one_key_for_each_distinct_item():
-    bags = [BAG_SEPARATOR.join(bag) for bag in (["a", "b"], ["b", " a", "b", ""], ["a"], [])]
+    bags = [ITEM_SEPARATOR.join(bag) for bag in (["a", "b"], ["b", " a", "b", ""], ["a"], [])]
     both, again, one, empty = keys_of(encoder_of("tags:site"), tags=bags, site=["s"] * 4)
     assert both == again
     assert len(both) == 2

@@ -13,8 +13,8 @@ import pyarrow as pa
 import pytest
 
 from clickrank.logs import table_writer
+from clickrank.simulation.traffic import DAY, DAYS, SLOTS, START, World, simulate
 from clickrank.store import open_store
-from clickrank.training.simulate import DAY, DAYS, SLOTS, START, World, simulate
 from tests.servers import eventually, running
 
 PAGE = Path(__file__).parents[2] / "docs" / "feedback.md"

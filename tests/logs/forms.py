@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 import numpy as np
 
-from clickrank.logs import Batch, Outcome, ReadOptions, Wanted, find_label, open_log
+from clickrank.logs import Batch, Outcome, ReadOptions, ReadSchema, find_label, open_log
 
 ADS = ["007", "7", "A-5", "9007199254740992", "9007199254740993", "12345678901234567890"]
 HEADER = ["time", "ad_id", "country", "city", "price", "click"]
@@ -47,7 +47,7 @@ def everything(log):
     """All columns as their profiles have them, with the label as the outcome."""
     label = find_label(log, None)
     kinds = {name.lower(): each.kind for name, each in log.profile().items() if name != label}
-    return Wanted(kinds, Outcome(label))
+    return ReadSchema(kinds, Outcome(label))
 
 
 def read(*paths, wanted=None, **options):

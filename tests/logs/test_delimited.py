@@ -4,7 +4,7 @@ import pytest
 
 from clickrank.columns import Kind
 from clickrank.errors import LogError, OptionError
-from clickrank.logs import ReadOptions, Wanted, find_label, open_log
+from clickrank.logs import ReadOptions, ReadSchema, find_label, open_log
 from tests.logs.forms import HEADER, expected, plain, read, records, saved, text
 
 CLEAN = text()
@@ -192,8 +192,8 @@ def test_senseless_options_are_refused(options):
 def test_a_lacking_column_is_an_error_unless_optional(tmp_path):
     path, kinds = saved(tmp_path, CLEAN), {"adid": Kind.CATEGORY}
     with pytest.raises(LogError, match="has no column 'adid': rename 'ad_id'"):
-        read(path, wanted=Wanted(kinds))
-    batch = read(path, wanted=Wanted(kinds, optional=frozenset(kinds)))
+        read(path, wanted=ReadSchema(kinds))
+    batch = read(path, wanted=ReadSchema(kinds, optional=frozenset(kinds)))
     assert (len(batch), batch.columns) == (60, {})
 
 

@@ -13,9 +13,10 @@ import pyarrow.parquet as pq
 import pytest
 
 from clickrank.buckets import open_bucket, split_url
-from clickrank.columns import BAG_SEPARATOR, Kind
+from clickrank.columns import ITEM_SEPARATOR, Kind
 from clickrank.errors import LogError
-from clickrank.logs import Batch, Wanted, blocks, log_of_frame, open_log
+from clickrank.logs import Batch, ReadSchema, log_of_frame, open_log
+from clickrank.logs.formats import text as blocks
 from tests.logs.forms import HEADER, everything, expected, plain, read, records, saved, text, values
 from tests.s3 import s3_bucket, s3_server  # noqa: F401
 
@@ -122,12 +123,12 @@ def test_logs_on_s3(s3_bucket):  # noqa: F811
 )
 def test_typed_categories_are_the_text_of_a_csv_file(tmp_path, cells, texts):
     path = saved(tmp_path, parquet(pa.table({"x": cells})))
-    assert plain(read(path, wanted=Wanted({"x": Kind.CATEGORY})))["x"] == texts
+    assert plain(read(path, wanted=ReadSchema({"x": Kind.CATEGORY})))["x"] == texts
 
 
 def test_single_precision_numbers_are_those_that_print(tmp_path):
     path = saved(tmp_path, parquet(pa.table({"x": pa.array([0.1, None], pa.float32())})))
-    assert plain(read(path, wanted=Wanted({"x": Kind.NUMBER})))["x"] == [0.1, None]
+    assert plain(read(path, wanted=ReadSchema({"x": Kind.NUMBER})))["x"] == [0.1, None]
 
 
 @pytest.mark.parametrize("write", [json_lines, lambda rows: parquet(pa.Table.from_pylist(rows))])
@@ -136,7 +137,7 @@ def test_lists_are_bags_and_objects_are_columns(tmp_path, write):
         {"tags": tags, "user": {"age": 30}, "click": 1} for tags in (["a", "b"], None, [], ["c"])
     ]
     columns = plain(read(saved(tmp_path, write(rows))))
-    assert columns["tags"] == [f"a{BAG_SEPARATOR}b", None, None, "c"]
+    assert columns["tags"] == [f"a{ITEM_SEPARATOR}b", None, None, "c"]
     assert columns["user.age"] == [30] * 4
 
 
@@ -187,14 +188,14 @@ def test_frames(make):
 
 def test_a_frame_with_gaps_and_mixed_types():
     frame = pd.DataFrame({"gaps": [123, None, 7], "mixed": [10**20, pd.NA, "a"]})
-    batch = log_of_frame(frame).sample(Wanted(dict.fromkeys(frame, Kind.CATEGORY)), 9)
+    batch = log_of_frame(frame).sample(ReadSchema(dict.fromkeys(frame, Kind.CATEGORY)), 9)
     assert plain(batch) == {"gaps": ["123", None, "7"], "mixed": [str(10**20), None, "a"]}
 
 
 def test_a_matrix_has_numbered_columns():
     log = log_of_frame(np.arange(6.0).reshape(3, 2))
     assert (log.columns, log.has_header) == (("c1", "c2"), False)
-    assert values(log.sample(Wanted({"c2": Kind.NUMBER}), 9).columns["c2"]) == [1, 3, 5]
+    assert values(log.sample(ReadSchema({"c2": Kind.NUMBER}), 9).columns["c2"]) == [1, 3, 5]
 
 
 def test_a_fingerprint_follows_content_not_name(tmp_path):

@@ -14,12 +14,14 @@ from hypothesis import strategies as st
 
 from clickrank.columns import Kind
 from clickrank.errors import LogError, NotANumberError
-from clickrank.logs import Batch, ReadOptions, Wanted, blocks, open_log, parquet
+from clickrank.logs import Batch, ReadOptions, ReadSchema, open_log
+from clickrank.logs.formats import parquet
+from clickrank.logs.formats import text as blocks
 from tests.logs.forms import plain, read, saved, text
 
 ROWS = [{"row": number, "ad": f"a{number % 97}"} for number in range(5000)]
 NAMES = ["row", "ad"]
-WANTED = Wanted({"row": Kind.NUMBER, "ad": Kind.CATEGORY})
+WANTED = ReadSchema({"row": Kind.NUMBER, "ad": Kind.CATEGORY})
 
 
 @pytest.fixture(autouse=True)
@@ -99,5 +101,5 @@ def test_any_block_size_reads_what_was_written(tmp_path_factory, rows, block_byt
     with pytest.MonkeyPatch.context() as patch:
         log = open_log([path], ReadOptions(delimiter=",", header=True))
         patch.setattr(blocks, "BLOCK_BYTES", block_bytes)
-        raw = Batch.concat(list(log.read(Wanted({}, keep_raw=True)))).raw
+        raw = Batch.concat(list(log.read(ReadSchema({}, keep_raw=True)))).raw
     assert raw.to_pylist() == rows

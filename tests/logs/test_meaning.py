@@ -6,10 +6,10 @@ import pytest
 
 from clickrank.columns import Kind
 from clickrank.errors import LogError, NotANumberError
-from clickrank.logs import Outcome, Wanted, find_label, log_of_frame, open_log
+from clickrank.logs import Outcome, ReadSchema, find_label, log_of_frame, open_log
 from tests.logs.forms import expected, plain, read, records, saved, text
 
-NUMBERS, TIMES = Wanted({"x": Kind.NUMBER}), Wanted({"x": Kind.TIME})
+NUMBERS, TIMES = ReadSchema({"x": Kind.NUMBER}), ReadSchema({"x": Kind.TIME})
 
 
 def column(folder, cells, delimiter=";", beside="a", name="log.csv"):
@@ -53,13 +53,13 @@ def test_text_among_numbers_is_skipped_only_if_the_column_surely_holds_numbers(t
     batch = read(path, wanted=NUMBERS, skip_bad_rows=True)
     assert batch.skipped == {"bad rows": 1, "cells of x read as missing": 1}
     with pytest.raises(NotANumberError, match="line 4, column 'x': 'many'") as caught:
-        read(path, wanted=Wanted(NUMBERS.kinds, tentative=frozenset("x")), skip_bad_rows=True)
+        read(path, wanted=ReadSchema(NUMBERS.kinds, tentative=frozenset("x")), skip_bad_rows=True)
     assert caught.value.column == "x"
 
 
 @pytest.mark.parametrize("cell", ["007", "9007199254740993", "12345678901234567890"])
 def test_an_id_among_guessed_numbers_is_not_rounded(tmp_path, cell):
-    wanted = Wanted(NUMBERS.kinds, tentative=frozenset("x"))
+    wanted = ReadSchema(NUMBERS.kinds, tentative=frozenset("x"))
     with pytest.raises(NotANumberError, match=f"line 4, column 'x': '{cell}'"):
         read(column(tmp_path, ["0", "7", cell]), wanted=wanted)
 
@@ -104,7 +104,7 @@ def test_an_ambiguous_date_needs_another_file_the_recipe_or_the_option(tmp_path)
     with pytest.raises(LogError, match=r"line 2, column 'x': '01/02/2024' .*--date-order dmy"):
         read(path, wanted=TIMES)
     other = column(tmp_path, ["13/02/2024"], name="other.csv")
-    hinted = Wanted(TIMES.kinds, time_formats={"x": "%d/%m/%Y"})
+    hinted = ReadSchema(TIMES.kinds, time_formats={"x": "%d/%m/%Y"})
     assert read(path, other, wanted=TIMES).columns["x"][0] == february
     assert read(path, wanted=hinted).columns["x"] == february
     assert read(path, wanted=hinted, date_order="mdy").columns["x"] == utc(2024, 1, 2)
@@ -116,13 +116,13 @@ def test_one_late_date_settles_a_long_column(tmp_path):
 
 
 def test_a_recipe_may_give_a_pattern_of_its_own(tmp_path):
-    wanted = Wanted(TIMES.kinds, time_formats={"x": "day %j of %Y"})
+    wanted = ReadSchema(TIMES.kinds, time_formats={"x": "day %j of %Y"})
     assert read(column(tmp_path, ["day 32 of 2024"]), wanted=wanted).columns["x"] == utc(2024, 2, 1)
 
 
 def test_only_times_without_an_offset_are_in_the_zone(tmp_path):
     path = column(tmp_path, ["2026-01-01 12:00", "2026-07-01 12:00", "2026-07-01T12:00Z", "--"])
-    batch = read(path, wanted=Wanted(TIMES.kinds, time_zone="Europe/Paris"))
+    batch = read(path, wanted=ReadSchema(TIMES.kinds, time_zone="Europe/Paris"))
     assert plain(batch)["x"] == [
         utc(2026, 1, 1, 11),
         utc(2026, 7, 1, 10),
@@ -147,7 +147,7 @@ def test_only_times_without_an_offset_are_in_the_zone(tmp_path):
         ("createdAt", ["1773014400", "1773014455"], Kind.TIME),
         ("hour", ["0", "23"], Kind.NUMBER),
         ("day", ["20260309"], Kind.TIME),
-        ("x", ['["a", "b"]', "['c']", "[]"], Kind.BAG),
+        ("x", ['["a", "b"]', "['c']", "[]"], Kind.LIST),
         ("x", ["[18, 25]", "[26, 35]"], Kind.CATEGORY),
     ],
 )
@@ -179,7 +179,7 @@ def test_a_doubtful_label_lists_the_candidates(names):
 )
 def test_counts_and_weights(tmp_path, row, message):
     path = saved(tmp_path, f'clicks,shown,weight\n2,"1,000",0.5\n{row}\n')
-    wanted = Wanted({}, Outcome("clicks", "shown", "weight"))
+    wanted = ReadSchema({}, Outcome("clicks", "shown", "weight"))
     with pytest.raises(LogError, match=f"line 3, column {message}"):
         read(path, wanted=wanted)
     batch = read(path, wanted=wanted, skip_bad_rows=True)

@@ -1,9 +1,9 @@
 import pyarrow as pa
 import pytest
 
-from clickrank.columns import BAG_SEPARATOR, Kind
+from clickrank.columns import ITEM_SEPARATOR, Kind
 from clickrank.errors import OptionError
-from clickrank.logs import Wanted, table_writer
+from clickrank.logs import ReadSchema, table_writer
 from tests.logs.forms import plain, read
 
 TABLE = pa.table(
@@ -22,9 +22,9 @@ def test_what_is_written_reads_back(tmp_path, name):
     with table_writer(tmp_path / name) as writer:
         writer.write(TABLE[:1])
         writer.write(TABLE[1:])
-    kinds = {"ad, id": Kind.CATEGORY, "price": Kind.NUMBER, "tags": Kind.BAG}
-    rows = plain(read(tmp_path / name, wanted=Wanted(kinds)))
-    assert rows == TABLE.to_pydict() | {"tags": [f"a{BAG_SEPARATOR}b", None, None]}
+    kinds = {"ad, id": Kind.CATEGORY, "price": Kind.NUMBER, "tags": Kind.LIST}
+    rows = plain(read(tmp_path / name, wanted=ReadSchema(kinds)))
+    assert rows == TABLE.to_pydict() | {"tags": [f"a{ITEM_SEPARATOR}b", None, None]}
 
 
 def test_a_failure_leaves_the_old_file_and_nothing_else(tmp_path):

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from clickrank.columns import BAG_SEPARATOR
+from clickrank.columns import ITEM_SEPARATOR
 from clickrank.model.ranking import SPREAD, RowScorer, best_first
 from clickrank.model.tables import TableScorer
 from tests.servers import trained
@@ -36,7 +36,7 @@ def test_a_table_scores_and_tallies_as_its_rows_would(picks, draw):
     ads = {
         "ad_id": ["1", "new", "3", "4", "newer", "6"],
         "topic": ["t0", "t1", "", "t9", "t9", "t2"],
-        "tags": ["cats", "", f"cats{BAG_SEPARATOR}rare", "golf", "rare", ""],
+        "tags": ["cats", "", f"cats{ITEM_SEPARATOR}rare", "golf", "rare", ""],
         "price": [3.5, np.nan, 9, 1, np.nan, 2],
     }
     fields = frozenset(model.recipe.field_numbers[name] for name in ads)

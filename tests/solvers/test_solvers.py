@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
 from clickrank.solvers import Settings, solve
-from clickrank.solvers.inference import standard_errors
+from clickrank.solvers.standard_errors import standard_errors
 from tests.solvers.problems import BATCH, STOCHASTIC, badly_scaled, mixed, problem_of
 
 

@@ -2,11 +2,11 @@ import numpy as np
 import polars as pl
 import pytest
 
-from clickrank.training.search.blocks import Block, Penalty
 from clickrank.training.search.folds import Folds
 from clickrank.training.search.groups import Groups
 from clickrank.training.search.lanes import FOLDS
 from clickrank.training.search.sample import folds_of
+from clickrank.training.search.terms import FoldTerm, Penalty
 from tests.training.made_up import made_up
 
 ROWS = 8000
@@ -36,7 +36,7 @@ def test_a_penalty_follows_the_true_gradient_of_the_held_out_loss(monkeypatch):
     def held_out_loss(penalty):
         folds = Folds(clicks, np.ones(2000), rows % FOLDS)
         for column, own in zip(codes, (3.0, penalty), strict=True):
-            folds.add(Block(("x",), Groups.of(column, rows), own, None))
+            folds.add(FoldTerm(("x",), Groups.of(column, rows), own, None))
         for _ in range(150):
             folds.sweep(tune=True)
         return folds.loss

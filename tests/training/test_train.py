@@ -5,7 +5,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import OneHotEncoder
 
 from clickrank.model.ledger import read_ledger
-from clickrank.training.simulate import simulate
+from clickrank.simulation.traffic import simulate
 from tests.training.made_up import made_up
 
 EXACT, STREAMED = ["--no-search"], ["--no-search", "--solver", "ftrl"]

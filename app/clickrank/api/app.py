@@ -16,10 +16,10 @@ from starlette.staticfiles import StaticFiles
 from clickrank.api.direct import DirectRoute
 from clickrank.api.endpoints import Endpoints
 from clickrank.api.errors import documented
-from clickrank.api.gate import DOCS_FILES, Gate, is_open
+from clickrank.api.middleware import DOCS_FILES, Middleware, is_open
 from clickrank.feedback.journal import Journal
-from clickrank.serving.follower import Follower
 from clickrank.serving.metrics import Count, Metrics
+from clickrank.serving.reloading.reloader import ModelReloader
 from clickrank.serving.settings import Settings
 
 BEARER = {"securitySchemes": {"key": {"type": "http", "scheme": "bearer"}}}
@@ -44,11 +44,11 @@ class Service(FastAPI):
         self.settings, metrics = settings, Metrics(metrics_folder)
         on_lost = partial(metrics.count, Count.LOST_RANK_RECORDS)
         self.journal = Journal(settings.log_dir, on_lost) if settings.log_dir else None
-        self.follower = Follower(settings, metrics)
-        self._add_routes(Endpoints(self.follower, metrics, self.journal))
+        self.reloader = ModelReloader(settings, metrics)
+        self._add_routes(Endpoints(self.reloader, metrics, self.journal))
         self._add_docs()
-        self.middleware_stack = Gate(self.router, metrics, settings.api_key)
-        self.follower.start()
+        self.middleware_stack = Middleware(self.router, metrics, settings.api_key)
+        self.reloader.start()
 
     def openapi(self) -> dict[str, Any]:
         document = super().openapi()
@@ -97,6 +97,6 @@ class Service(FastAPI):
 @asynccontextmanager
 async def _closing(service: Service) -> AsyncIterator[None]:
     yield
-    service.follower.stop()
+    service.reloader.stop()
     if service.journal:
         service.journal.close()

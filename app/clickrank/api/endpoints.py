@@ -9,12 +9,12 @@ from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from clickrank.api.direct import aside
+from clickrank.api.exposition import exposition
 from clickrank.errors import NoModelError
 from clickrank.feedback.journal import Journal
 from clickrank.serving import replies
-from clickrank.serving.exposition import exposition
-from clickrank.serving.follower import Follower, Serving
 from clickrank.serving.metrics import Count, Metrics
+from clickrank.serving.reloading.reloader import ModelReloader, Serving
 from clickrank.serving.requests import BatchRequest, FeedbackRequest, PredictRequest, RankRequest
 from clickrank.serving.rows import Answer
 
@@ -24,14 +24,14 @@ LARGE_TABLE = 20_000
 
 
 class Endpoints:
-    def __init__(self, follower: Follower, metrics: Metrics, journal: Journal | None) -> None:
-        self._follower, self._metrics, self._journal = follower, metrics, journal
+    def __init__(self, reloader: ModelReloader, metrics: Metrics, journal: Journal | None) -> None:
+        self._reloader, self._metrics, self._journal = reloader, metrics, journal
         self._record = journal.record_rank if journal else None
 
     async def rank(self, body: RankRequest) -> replies.Ranking:
         """Order the candidates by probability times bid, or by probability if there are no bids."""
-        serving = self._follower.current()
-        rank, arguments = serving.answerer.rank, (body, time.time(), self._record)
+        serving = self._reloader.current()
+        rank, arguments = serving.runtime.rank, (body, time.time(), self._record)
         is_long = _is_long_ranking(body, serving)
         return self._counted(
             serving, await aside(rank, *arguments) if is_long else rank(*arguments)
@@ -39,13 +39,13 @@ class Endpoints:
 
     async def predict(self, body: PredictRequest) -> replies.Prediction:
         """The click probability of one row."""
-        serving = self._follower.current()
-        return self._counted(serving, serving.answerer.predict(body, time.time()))
+        serving = self._reloader.current()
+        return self._counted(serving, serving.runtime.predict(body, time.time()))
 
     async def predict_batch(self, body: BatchRequest) -> replies.Predictions:
         """The click probability of each row, in order."""
-        serving = self._follower.current()
-        predict, now = serving.answerer.predict_batch, time.time()
+        serving = self._reloader.current()
+        predict, now = serving.runtime.predict_batch, time.time()
         is_long = len(body["instances"]) > MANY_ROWS
         return self._counted(
             serving, await aside(predict, body, now) if is_long else predict(body, now)
@@ -53,8 +53,8 @@ class Endpoints:
 
     async def explain(self, body: PredictRequest) -> replies.Explanation:
         """The probability of one row, with the intercept and each term's share of the log-odds."""
-        serving = self._follower.current()
-        return self._counted(serving, serving.answerer.explain(body, time.time()))
+        serving = self._reloader.current()
+        return self._counted(serving, serving.runtime.explain(body, time.time()))
 
     async def feedback(self, body: FeedbackRequest) -> replies.Receipt:
         """Record impressions and clicks of ranked ads. The reply comes once they are on disk."""
@@ -71,7 +71,7 @@ class Endpoints:
 
     async def model(self) -> replies.ModelSummary:
         """The version being served, the fields that it reads, and its figures on held-out rows."""
-        return self._follower.current().answerer.summary()
+        return self._reloader.current().runtime.summary()
 
     async def health(self) -> replies.Status:
         """The process answers, with or without a model."""
@@ -79,12 +79,12 @@ class Endpoints:
 
     async def ready(self) -> replies.Status:
         """A model is loaded and warm."""
-        return {"status": "ready", "model_version": self._follower.current().answerer.model.version}
+        return {"status": "ready", "model_version": self._reloader.current().runtime.model.version}
 
     async def metrics(self) -> Response:
         """Prometheus metrics, summed over the workers."""
         try:
-            model = self._follower.current().answerer.model
+            model = self._reloader.current().runtime.model
         except NoModelError:
             model = None
         content = await asyncio.to_thread(exposition, self._metrics.folder, model)
@@ -96,7 +96,7 @@ class Endpoints:
 
 
 def _is_long_ranking(body: RankRequest, serving: Serving) -> bool:
-    candidates, ads = body.get("candidates"), serving.answerer.ads
+    candidates, ads = body.get("candidates"), serving.runtime.ads
     if candidates is not None or ads is None:
         return len(candidates or ()) > MANY_ROWS
     count = len(ads.ids)

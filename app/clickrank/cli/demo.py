@@ -71,7 +71,7 @@ def _example(predictor: "Predictor", visitor: dict[str, Any], url: str, keyed: b
 
 def _candidates() -> list[dict[str, Any]]:
     """One of the simulator's ads on each topic."""
-    from clickrank.training.simulate import World
+    from clickrank.simulation.traffic import World
 
     ads = World().ad_features().to_pylist()
     chosen = [next(ad for ad in ads if ad["topic"] == topic) for topic in TOPICS]

@@ -21,7 +21,7 @@ def simulate(
 ) -> None:
     """Write a simulated ad log whose true probabilities are known."""
     from clickrank.logs import table_writer
-    from clickrank.training import simulate as simulator
+    from clickrank.simulation import traffic as simulator
 
     begin = start.replace(tzinfo=UTC).timestamp() if start else simulator.START
     clicks = 0

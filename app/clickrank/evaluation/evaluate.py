@@ -17,7 +17,7 @@ from clickrank.evaluation.scores import LEAST_NEGATIVE_RATE, Floats, Scores, Sco
 from clickrank.evaluation.slices import Slicing
 from clickrank.features.encoder import texts_of
 from clickrank.features.recipe import Field
-from clickrank.logs import Batch, Log, Outcome, Wanted, find_label
+from clickrank.logs import Batch, Log, Outcome, ReadSchema, find_label
 from clickrank.model.batches import wanted
 from clickrank.model.lineage import has_learnt, recognised, signatures
 from clickrank.model.model import Model
@@ -172,7 +172,7 @@ def _slice_field(log: Log, model: Model, name: str) -> Field:
     return field if may_be_ids else Field(name=field.name, kind=profile.kind)
 
 
-def _with_fields(wanted: Wanted, fields: list[Field]) -> Wanted:
+def _with_fields(wanted: ReadSchema, fields: list[Field]) -> ReadSchema:
     return replace(wanted, kinds={**wanted.kinds, **{field.name: field.kind for field in fields}})
 
 

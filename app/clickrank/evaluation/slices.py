@@ -71,7 +71,7 @@ def _figures(label: str, sums: Floats) -> Figures:
 def _text_slicing(field: Field, sample: Any) -> Slicing:
     def texts_and_rows(column: Any) -> tuple[Texts, Array]:
         texts = texts_of(field, column)
-        return texts.items() if field.kind is Kind.BAG else (texts, np.arange(len(column)))
+        return texts.items() if field.kind is Kind.LIST else (texts, np.arange(len(column)))
 
     def keys(column: Any) -> tuple[Array, Array]:
         texts, rows = texts_and_rows(column)

@@ -67,8 +67,8 @@ class Encoder:
             column = columns.get(field.name)
             if column is None:
                 values[number] = self.blank[number]
-            elif field.kind is Kind.BAG:
-                values[number], items = bag_cells(texts_of(field, column), items)
+            elif field.kind is Kind.LIST:
+                values[number], items = list_cells(texts_of(field, column), items)
             elif field.kind is Kind.CATEGORY:
                 values[number] = texts_of(field, column).codes()
             elif field.kind is Kind.TIME:
@@ -120,14 +120,16 @@ class Encoder:
     def _factor_table(self) -> Array:
         table, first_edge = np.zeros(len(self.factors), FACTOR), 0
         for number, factor in enumerate(self.factors):
-            default = _cell(factor.field, None if factor.view is View.BAG else factor.field.default)
+            default = _cell(
+                factor.field, None if factor.view is View.LIST else factor.field.default
+            )
             edges = len(factor.edges)
             table[number] = self.field_number(factor), factor.view, first_edge, edges, default
             first_edge += edges
         return table
 
     def _term_record(self, number: int, factors: list[Factor]) -> tuple[Any, ...]:
-        ordered = sorted(factors, key=lambda f: (f.view is View.BAG, canonical(f.name)))
+        ordered = sorted(factors, key=lambda f: (f.view is View.LIST, canonical(f.name)))
         seed = xxhash.xxh64_intdigest("\0".join(canonical(f.name) for f in ordered).encode())
         numbers = [self.factor_numbers[factor.name] for factor in ordered]
         return (
@@ -144,7 +146,7 @@ def texts_of(field: Field, column: Any) -> Texts:
     return texts.folded() if field.fold_case else texts
 
 
-def bag_cells(bags: Texts, items: Array = NO_ITEMS) -> tuple[Array, Array]:
+def list_cells(bags: Texts, items: Array = NO_ITEMS) -> tuple[Array, Array]:
     """The cells of these bags, and `items` with theirs added. Order and repeats do not count."""
     texts, rows = bags.items()
     codes = texts.codes()

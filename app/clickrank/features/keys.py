@@ -23,7 +23,7 @@ TERM = np.dtype(
 )
 """How to compute a term. A bag is its last factor, and `view` is the last factor's view."""
 
-BAG, BINS, EXACT, HOUR, WEEKDAY, LINEAR = (int(view) for view in View if view is not View.CATEGORY)
+LIST, BINS, EXACT, HOUR, WEEKDAY, LINEAR = (int(view) for view in View if view is not View.CATEGORY)
 HOUR_SECONDS, DAY_SECONDS = 3600, 86400
 EPOCH_WEEKDAY = 3  # 1 January 1970 was a Thursday, and Monday is 0.
 ONE, LOW_HALF, HALF_BITS = np.uint64(1), np.uint64(0xFFFFFFFF), np.uint64(32)
@@ -39,7 +39,7 @@ def factor_codes(values: Array, factors: Array, edges: Array) -> Array:
     for number in range(len(factors)):
         factor = factors[number]
         cells, default = values[factor["field"]], _number(factor["default"], np.nan)
-        if factor["view"] <= BAG:
+        if factor["view"] <= LIST:
             _text_codes(cells, factor["default"], codes[number])
         elif factor["view"] == BINS:
             own_edges = edges[factor["first_edge"] : factor["first_edge"] + factor["edges"]]
@@ -102,7 +102,7 @@ def item_code(last: np.uint64, item: int, items: Array) -> np.uint64:
 @inlined
 def _is_ragged(term: np.void) -> bool:
     """Whether a row may have any number of its keys: it ends in a bag or a plain number."""
-    return term["view"] == BAG or term["view"] == LINEAR
+    return term["view"] == LIST or term["view"] == LINEAR
 
 
 @inlined
@@ -127,7 +127,7 @@ def key_count(term: np.void, code: np.uint64) -> int:
     """For a term whose last factor, with this code, is a bag or a plain number."""
     if code == MISSING:
         return 1
-    return int(np.int64(code & LOW_HALF)) if term["view"] == BAG else 0
+    return int(np.int64(code & LOW_HALF)) if term["view"] == LIST else 0
 
 
 @kernel

@@ -14,7 +14,7 @@ TOO_MANY_NAMES = f"over {MAX_UNKNOWN_NAMES} field names are not in the training 
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
+class RecordLayout:
     steps: bytes
     """As 32-bit integers: each name's field or NO_FIELD, then END_OF_ROW."""
     fields: frozenset[int]
@@ -23,7 +23,9 @@ class Layout:
     unknown: tuple[str, ...]
 
 
-def layout_of(numbers: Mapping[str, int], columns: Set[str], names: tuple[str, ...]) -> Layout:
+def layout_of(
+    numbers: Mapping[str, int], columns: Set[str], names: tuple[str, ...]
+) -> RecordLayout:
     """`numbers` are the model's fields and `columns` the known names, both spelled canonically."""
     spellings: dict[str, str] = {}
     for name in names:
@@ -36,4 +38,4 @@ def layout_of(numbers: Mapping[str, int], columns: Set[str], names: tuple[str, .
         raise RequestError(TOO_MANY_NAMES)
     fields = [numbers.get(key, NO_FIELD) for key in spellings]
     steps = array("i", [*fields, END_OF_ROW]).tobytes()
-    return Layout(steps, frozenset(fields) - {NO_FIELD}, len(unknown) < len(names), unknown)
+    return RecordLayout(steps, frozenset(fields) - {NO_FIELD}, len(unknown) < len(names), unknown)

@@ -39,7 +39,7 @@ HEADING = """\
 
 class View(IntEnum):
     CATEGORY = 0
-    BAG = 1
+    LIST = 1
     BINS = 2
     EXACT = 3
     HOUR = 4
@@ -74,7 +74,7 @@ class Field(Frozen, frozen=True):
 
     @property
     def is_text(self) -> bool:
-        return self.kind in (Kind.CATEGORY, Kind.BAG)
+        return self.kind in (Kind.CATEGORY, Kind.LIST)
 
 
 class Term(Frozen, frozen=True):
@@ -199,7 +199,7 @@ class Recipe(Frozen, frozen=True):
             raise ValueError(f"{name} crosses the position, which is never crossed")
         if View.LINEAR in views:
             raise ValueError(f"{name} crosses a plain number: use its bins or make it a category")
-        if views.count(View.BAG) > 1:
+        if views.count(View.LIST) > 1:
             raise ValueError(f"{name} crosses two lists: a cross takes one at most")
 
 
@@ -227,4 +227,4 @@ def _views(field: Field) -> dict[str, View]:
         return {"hour": View.HOUR, "weekday": View.WEEKDAY}
     if field.kind is Kind.NUMBER:
         return dict.fromkeys(field.bins, View.BINS) | {"exact": View.EXACT, "": View.LINEAR}
-    return {"": View.BAG if field.kind is Kind.BAG else View.CATEGORY}
+    return {"": View.LIST if field.kind is Kind.LIST else View.CATEGORY}

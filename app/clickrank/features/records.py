@@ -14,18 +14,18 @@ from zoneinfo import ZoneInfo
 import numpy as np
 from numba import types
 
-from clickrank.columns import BAG_SEPARATOR, Kind, canonical
+from clickrank.columns import ITEM_SEPARATOR, Kind, canonical
 from clickrank.compiled import Array, inlined, kernel
 from clickrank.errors import RequestError
-from clickrank.features.encoder import MISSING_NUMBER, Cells, Encoder, bag_cells, texts_of
+from clickrank.features.encoder import MISSING_NUMBER, Cells, Encoder, list_cells, texts_of
 from clickrank.features.hashing import MISSING, category_code, fold_case, text_end
-from clickrank.features.layouts import END_OF_ROW, NO_FIELD, Layout, layout_of
+from clickrank.features.layouts import END_OF_ROW, NO_FIELD, RecordLayout, layout_of
 from clickrank.features.recipe import Field
 from clickrank.features.scalars import local_seconds, parse_number, parse_time
 from clickrank.features.texts import SEPARATOR
 
 Record = dict[str, bytes]
-"""Texts in UTF-8. A list's text starts with BAG_SEPARATOR, and a null's is empty."""
+"""Texts in UTF-8. A list's text starts with ITEM_SEPARATOR, and a null's is empty."""
 Place = Callable[[int], tuple[str | int, ...]]
 """Where in the request a row is, for errors."""
 
@@ -50,7 +50,7 @@ class RecordReader:
 
     def read(
         self, records: Sequence[Record], cells: Cells, place: Place
-    ) -> tuple[Cells, list[Layout]]:
+    ) -> tuple[Cells, list[RecordLayout]]:
         """Write each record over its row of `cells`. Fields that it lacks stay as they are.
 
         Also gives the layout of each record, or just one if they all have it.
@@ -74,8 +74,8 @@ class RecordReader:
         """The number in the cell of this epoch time."""
         return local_seconds(seconds, self._zone)
 
-    def _layouts(self, records: Sequence[Record], place: Place) -> list[Layout]:
-        layouts: list[Layout] = []
+    def _layouts(self, records: Sequence[Record], place: Place) -> list[RecordLayout]:
+        layouts: list[RecordLayout] = []
         try:
             layouts.extend(map(self._layout, map(tuple, records)))
         except RequestError as error:
@@ -94,7 +94,7 @@ class RecordReader:
         bags: dict[int, dict[int, str]] = defaultdict(dict)
         for text, number, row in rest:
             field = self._fields[number]
-            if field.kind is Kind.BAG:
+            if field.kind is Kind.LIST:
                 bags[number][row] = text
                 continue
             try:
@@ -103,11 +103,11 @@ class RecordReader:
                 raise RequestError(str(error), (*place(row), _sent(records[row], field))) from None
         for number, bag in bags.items():
             texts = texts_of(self._fields[number], list(bag.values()))
-            values[number, list(bag)], items = bag_cells(texts, items)
+            values[number, list(bag)], items = list_cells(texts, items)
         return Cells(values, items)
 
     def _scalar(self, field: Field, text: str) -> float:
-        if text.startswith(BAG_SEPARATOR):
+        if text.startswith(ITEM_SEPARATOR):
             raise ValueError(f"this field takes one {field.kind}, not a list")
         if not (text := text.strip()):
             return MISSING_NUMBER.view(float)

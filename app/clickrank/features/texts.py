@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from clickrank.columns import BAG_SEPARATOR
+from clickrank.columns import ITEM_SEPARATOR
 from clickrank.compiled import Array, kernel, read_only
 from clickrank.features.hashing import category_code, category_span, fold_case
 from clickrank.nulls import is_valid
 
-SEPARATOR = ord(BAG_SEPARATOR)
+SEPARATOR = ord(ITEM_SEPARATOR)
 
 
 class Texts(NamedTuple):

@@ -14,9 +14,9 @@ from clickrank.errors import LogError
 from clickrank.feedback.matching import EventCounts, Matcher
 from clickrank.feedback.options import MICROSECONDS, Options, Span
 from clickrank.feedback.reading import EventReader, RankReader
-from clickrank.feedback.rows import NO_ROWS, Layout, Shown
+from clickrank.feedback.rows import NO_ROWS, JoinSchema, Shown
 from clickrank.feedback.segments import HOUR, Segment, Stream, find_segments
-from clickrank.feedback.served import TIME, Block, Served
+from clickrank.feedback.served import TIME, Served, ServedBatch
 from clickrank.logs import table_writer
 from clickrank.machine import ordered_map
 
@@ -136,9 +136,9 @@ def _tables(
     """The rows in order of time. Fills `versions` as it goes."""
     blocks = sorted(served.blocks, key=lambda block: block.first_time)
     models = {block.model.version: block.model for block in reversed(blocks)}
-    layout = Layout(list(models.values()), served.names, served.bags)
+    layout = JoinSchema(list(models.values()), served.names, served.bags)
 
-    def convert(block: Block) -> tuple[Shown, pa.Table]:
+    def convert(block: ServedBatch) -> tuple[Shown, pa.Table]:
         ads = block.read()
         shown = Shown.of(block.model, ads, events[block.first_row :][: len(ads)], assumed)
         return shown, _by_time(layout.table(shown))

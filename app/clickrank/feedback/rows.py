@@ -15,7 +15,7 @@ from clickrank.feedback.description import Column, Description
 from clickrank.feedback.matching import CLICK, IMPRESSION, NO_EVENT, NO_SLOT
 from clickrank.feedback.served import AD, EXPLORED, PROBABILITY, RANK, REQUEST_ID, TIME, VERSION
 from clickrank.feedback.values import typed
-from clickrank.logs.outcomes import LABEL_NAMES
+from clickrank.logs.sniffing.labels import LABEL_NAMES
 from clickrank.model.scoring import sigmoid
 
 LABEL = "click"
@@ -69,7 +69,7 @@ class Source:
         return pc.if_else(texts.is_null(), ads[TIME], values) if self.role == "time" else values
 
 
-class Layout:
+class JoinSchema:
     """The fields of every version, as the newest that has each reads it, and any new names."""
 
     def __init__(
@@ -84,7 +84,7 @@ class Layout:
                 self._sources[role] = Source(Column(name=role, kind=kind), role=role)
         for name, spelling in sent.items():
             if name not in self._sources and name not in labels and not _is_like_a_label(name):
-                kind = Kind.BAG if name in bags else Kind.CATEGORY
+                kind = Kind.LIST if name in bags else Kind.CATEGORY
                 self._sources[name] = Source(Column(name=spelling, kind=kind))
 
     def table(self, shown: Shown) -> pa.Table:

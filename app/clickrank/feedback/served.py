@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from clickrank.columns import BAG_SEPARATOR, BOOKKEEPING_PREFIX, canonical
+from clickrank.columns import BOOKKEEPING_PREFIX, ITEM_SEPARATOR, canonical
 from clickrank.feedback.description import Description
 from clickrank.feedback.matching import OUT_OF_RANGE, Matcher, microseconds
 from clickrank.feedback.options import Span
@@ -21,7 +21,7 @@ STAMP = pa.timestamp("us", "UTC")
 
 
 @dataclass(frozen=True)
-class Block:
+class ServedBatch:
     """Rows that one version served. Their features are text, under canonical names."""
 
     path: Path
@@ -37,7 +37,7 @@ class Block:
 class Served:
     def __init__(self, folder: Path, span: Span, matcher: Matcher) -> None:
         self._folder, self._span, self._matcher = folder, span, matcher
-        self.blocks: list[Block] = []
+        self.blocks: list[ServedBatch] = []
         self.rows = self.requests = self.later_requests = 0
         self.names: dict[str, str] = {}
         """The first spelling of each name that some row has."""
@@ -72,7 +72,7 @@ class Served:
             name = canonical(spelling)
             if name and cells.null_count < len(cells) and not name.startswith(BOOKKEEPING_PREFIX):
                 self.names.setdefault(name, spelling.strip())
-                if pc.any(pc.starts_with(cells, BAG_SEPARATOR)).as_py():
+                if pc.any(pc.starts_with(cells, ITEM_SEPARATOR)).as_py():
                     self.bags.add(name)
                 yield name, cells
 
@@ -80,7 +80,7 @@ class Served:
         self, model: Description, ads: pa.RecordBatch, features: dict[str, pa.Array], time: int
     ) -> None:
         rows = pa.record_batch(dict(zip(ads.column_names, ads.columns, strict=True)) | features)
-        block = Block(self._folder / f"block-{len(self.blocks)}", model, self.rows, time)
+        block = ServedBatch(self._folder / f"block-{len(self.blocks)}", model, self.rows, time)
         packing = pa.ipc.IpcWriteOptions(compression="lz4")
         with pa.ipc.new_stream(str(block.path), rows.schema, options=packing) as writer:
             writer.write(rows)

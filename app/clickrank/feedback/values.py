@@ -12,12 +12,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from clickrank.columns import BAG_SEPARATOR, Kind
+from clickrank.columns import ITEM_SEPARATOR, Kind
 from clickrank.features.scalars import parse_number, parse_time
 from clickrank.feedback.description import Column
 from clickrank.feedback.options import MICROSECONDS
 from clickrank.feedback.served import STAMP
-from clickrank.logs.times import ISO, parse_times
+from clickrank.values.times import ISO, parse_times
 
 NO_TEXT = pa.scalar(None, pa.string())
 CLOCK = pa.timestamp("us")
@@ -27,14 +27,14 @@ def typed(texts: pa.Array, column: Column, zone: str) -> pa.Array:
     if column.kind is Kind.CATEGORY:
         return texts
     texts = pc.if_else(pc.equal(texts, ""), NO_TEXT, texts)
-    if column.kind is Kind.BAG:
+    if column.kind is Kind.LIST:
         return _bags(texts)
     return _numbers(texts) if column.kind is Kind.NUMBER else _times(texts, column, zone)
 
 
 def _bags(texts: pa.Array) -> pa.Array:
-    items = pc.ascii_trim(texts, BAG_SEPARATOR)
-    return pc.split_pattern(pc.if_else(pc.equal(items, ""), NO_TEXT, items), BAG_SEPARATOR)
+    items = pc.ascii_trim(texts, ITEM_SEPARATOR)
+    return pc.split_pattern(pc.if_else(pc.equal(items, ""), NO_TEXT, items), ITEM_SEPARATOR)
 
 
 def _numbers(texts: pa.Array) -> pa.Array:

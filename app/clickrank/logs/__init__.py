@@ -1,15 +1,15 @@
 """From files and frames to columns.
 
-A `File` is bytes; a `Source` parses one into `Rows`; `convert` gives those their meaning as a
+A `File` is bytes; a `Source` parses one into `RawRows`; `convert` gives those their meaning as a
 `Batch`; a `Log` does so for several sources, in order, on threads.
 """
 
 from clickrank.logs.batch import Batch
 from clickrank.logs.log import Log
 from clickrank.logs.opening import log_of_frame, open_log
-from clickrank.logs.options import Outcome, ReadOptions, Wanted
-from clickrank.logs.outcomes import find_label
-from clickrank.logs.profile import Profile
+from clickrank.logs.options import Outcome, ReadOptions, ReadSchema
+from clickrank.logs.sniffing.labels import find_label
+from clickrank.logs.sniffing.profile import Profile
 from clickrank.logs.writer import table_writer
 
 __all__ = [
@@ -18,7 +18,7 @@ __all__ = [
     "Outcome",
     "Profile",
     "ReadOptions",
-    "Wanted",
+    "ReadSchema",
     "find_label",
     "log_of_frame",
     "open_log",

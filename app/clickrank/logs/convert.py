@@ -12,15 +12,15 @@ import pyarrow as pa
 
 from clickrank.columns import Kind, canonical
 from clickrank.errors import LogError, NotANumberError
-from clickrank.logs.batch import Batch, Floats, Mask
-from clickrank.logs.cells import as_bag, as_category, as_text
-from clickrank.logs.habits import Habits
-from clickrank.logs.numbers import Parsed, are_ids, parse_numbers
-from clickrank.logs.options import Outcome, ReadOptions, Wanted
-from clickrank.logs.outcomes import label_values
-from clickrank.logs.schemas import conformed
-from clickrank.logs.source import BAD_ROWS, SKIP_CURE, Request, Rows, Source, Windows
-from clickrank.logs.times import parse_times
+from clickrank.logs.batch import Batch
+from clickrank.logs.formats.schemas import conformed
+from clickrank.logs.formats.source import BAD_ROWS, SKIP_CURE, RawRows, Request, Source, Windows
+from clickrank.logs.options import Outcome, ReadOptions, ReadSchema
+from clickrank.logs.sniffing.labels import label_values
+from clickrank.logs.sniffing.resolver import FormatResolver
+from clickrank.values.cells import Floats, Mask, as_category, as_list, as_text
+from clickrank.values.numbers import Parsed, are_ids, parse_numbers
+from clickrank.values.times import parse_times
 
 WATCHED_BYTES = 128 << 20
 """Up to this size, guessed numbers are parsed as text first, which shows any leading zero."""
@@ -33,8 +33,8 @@ class Converter:
     def __init__(
         self,
         source: Source,
-        habits: Habits,
-        wanted: Wanted,
+        habits: FormatResolver,
+        wanted: ReadSchema,
         options: ReadOptions,
         raw: pa.Schema | None,
     ) -> None:
@@ -64,14 +64,14 @@ class Converter:
         }
         return Request(windows, columns, numbers, self.skip_bad_rows)
 
-    def batch(self, rows: Rows) -> Batch:
+    def batch(self, rows: RawRows) -> Batch:
         return _Conversion(self, rows).batch()
 
 
 class _Conversion:
     """Of some rows. Faults are gathered, so that the one reported is the first in the file."""
 
-    def __init__(self, converter: Converter, rows: Rows) -> None:
+    def __init__(self, converter: Converter, rows: RawRows) -> None:
         self._converter, self._rows = converter, rows
         self._bad = np.zeros(len(rows.place), bool)
         self._errors: list[tuple[int, Callable[[], LogError]]] = []
@@ -92,8 +92,8 @@ class _Conversion:
     def _column(self, name: str, kind: Kind) -> pa.Array | Floats:
         if kind is Kind.CATEGORY:
             return as_category(self._cells(name))
-        if kind is Kind.BAG:
-            return as_bag(self._cells(name))
+        if kind is Kind.LIST:
+            return as_list(self._cells(name))
         parsed = self._checked_numbers(name) if kind is Kind.NUMBER else self._checked_times(name)
         self._skipped[f"cells of {name} read as missing"] += parsed.placeholders
         return parsed.values
@@ -171,12 +171,12 @@ class _Conversion:
         return f"{self._rows.where(row)}, column {column!r}: {shown} {fault}: {SKIP_CURE}."
 
 
-def lacking(source: Source, wanted: Wanted) -> list[str]:
+def lacking(source: Source, wanted: ReadSchema) -> list[str]:
     needed = (name for name in wanted.columns if name not in wanted.optional)
     return [name for name in needed if canonical(name) not in source.columns]
 
 
-def check_columns(source: Source, wanted: Wanted) -> None:
+def check_columns(source: Source, wanted: ReadSchema) -> None:
     if absent := lacking(source, wanted):
         if not source.count_rows(exactly=False):  # `join` cannot know a quiet night's columns.
             raise LogError(f"{source.name}: has no rows: give files that have some.")
@@ -186,7 +186,7 @@ def check_columns(source: Source, wanted: Wanted) -> None:
         )
 
 
-def _cure(source: Source, absent: str, wanted: Wanted) -> str:
+def _cure(source: Source, absent: str, wanted: ReadSchema) -> str:
     spare = source.columns.keys() - set(map(canonical, wanted.columns))
     if not source.has_header:
         return "it seems to have no header: add one, or pass --header if it has"

@@ -15,14 +15,14 @@ from clickrank.columns import canonical
 from clickrank.errors import LogError
 from clickrank.logs.batch import Batch
 from clickrank.logs.convert import Converter, check_columns, lacking
-from clickrank.logs.delimited import Delimited
 from clickrank.logs.files import SMALL_BYTES
-from clickrank.logs.glance import profile_log
-from clickrank.logs.habits import Habits
-from clickrank.logs.options import ReadOptions, Wanted
-from clickrank.logs.profile import Profile
-from clickrank.logs.schemas import common_schema
-from clickrank.logs.source import Part, Source, Windows
+from clickrank.logs.formats.delimited import Delimited
+from clickrank.logs.formats.schemas import common_schema
+from clickrank.logs.formats.source import Part, Source, Windows
+from clickrank.logs.options import ReadOptions, ReadSchema
+from clickrank.logs.sniffing.profile import Profile
+from clickrank.logs.sniffing.resolver import FormatResolver
+from clickrank.logs.sniffing.sampling import profile_log
 from clickrank.machine import ordered_map
 
 Result = TypeVar("Result")
@@ -95,14 +95,14 @@ class Log:
         return self._profiles
 
     @overload
-    def read(self, wanted: Wanted) -> Iterator[Batch]: ...
+    def read(self, wanted: ReadSchema) -> Iterator[Batch]: ...
     @overload
-    def read(self, wanted: Wanted, work: Callable[[Batch], Result]) -> Iterator[Result]: ...
-    def read(self, wanted: Wanted, work: Callable[[Batch], Any] = lambda batch: batch) -> Any:
+    def read(self, wanted: ReadSchema, work: Callable[[Batch], Result]) -> Iterator[Result]: ...
+    def read(self, wanted: ReadSchema, work: Callable[[Batch], Any] = lambda batch: batch) -> Any:
         """`work` of every batch, in order. Parsing and `work` run on threads."""
         return ordered_map(lambda job: work(job()), self._jobs(wanted, share=1))
 
-    def sample(self, wanted: Wanted, rows: int, thorough: bool = False) -> Batch:
+    def sample(self, wanted: ReadSchema, rows: int, thorough: bool = False) -> Batch:
         """About so many rows, in order: runs spread over the log or, if thorough, single rows."""
         share = rows / max(self.estimated_rows, 1)
         if thorough and share < 1:
@@ -132,14 +132,14 @@ class Log:
             return inside
         return {at: self.sources[at].affordable(each, glance) for at, each in inside.items()}
 
-    def habits(self, source: Source) -> Habits:
-        return Habits(source, self.sources, self.options)
+    def habits(self, source: Source) -> FormatResolver:
+        return FormatResolver(source, self.sources, self.options)
 
     @cached_property
     def _profiles(self) -> dict[str, Profile]:
         return profile_log(self)
 
-    def _jobs(self, wanted: Wanted, share: float) -> Iterator[Job]:
+    def _jobs(self, wanted: ReadSchema, share: float) -> Iterator[Job]:
         """At least one job, so that even a log without rows has columns."""
         sources = [_suited(source, wanted) for source in self.sources]
         raw = common_schema([source.schema for source in sources]) if wanted.keep_raw else None
@@ -162,7 +162,7 @@ class Log:
         return float(place)
 
 
-def _suited(source: Source, wanted: Wanted) -> Source:
+def _suited(source: Source, wanted: ReadSchema) -> Source:
     """The source, once it is sure to have the columns wanted."""
     if wanted.keep_raw or lacking(source, wanted):
         source = source.surveyed()

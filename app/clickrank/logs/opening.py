@@ -7,14 +7,14 @@ from contextlib import ExitStack
 from typing import Any
 
 from clickrank.errors import LogError
-from clickrank.logs.blocks import Text
-from clickrank.logs.delimited import Delimited
 from clickrank.logs.files import ARCHIVE_ERRORS, PARQUET_MAGIC, File, find_files, spooled
-from clickrank.logs.frames import Frame
-from clickrank.logs.json_lines import JsonLines
+from clickrank.logs.formats.delimited import Delimited
+from clickrank.logs.formats.frames import Frame
+from clickrank.logs.formats.json_lines import JsonLines
+from clickrank.logs.formats.source import Source
+from clickrank.logs.formats.text import Text
 from clickrank.logs.log import Log
 from clickrank.logs.options import ReadOptions
-from clickrank.logs.source import Source
 
 DEFAULT_OPTIONS = ReadOptions()
 FOREIGN_FORMATS = {
@@ -49,7 +49,9 @@ def _open_file(file: File, options: ReadOptions, cleanup: ExitStack) -> Source |
     with Text(file, None).open() as (read, _):
         start = read(4096)
     if start.startswith(PARQUET_MAGIC) and not start[4:5].isalnum():
-        from clickrank.logs.parquet import Parquet  # Slow to import, and text has no need of it.
+        from clickrank.logs.formats.parquet import (
+            Parquet,  # Slow to import, and text has no need of it.
+        )
 
         return Parquet(_unpacked(file, cleanup) if file.codec else file)
     text = Text.of(file, options.encoding)

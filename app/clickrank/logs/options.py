@@ -50,7 +50,7 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class Wanted:
+class ReadSchema:
     kinds: Mapping[str, Kind]
     outcome: Outcome | None = None
     optional: frozenset[str] = frozenset()

@@ -13,8 +13,8 @@ import pydantic_core
 from isal import igzip
 
 from clickrank.errors import OptionError
-from clickrank.logs.blocks import joined
-from clickrank.logs.cells import as_text, decoded
+from clickrank.logs.formats.text import joined
+from clickrank.values.cells import as_text, decoded
 
 CODECS = {".gz": "gzip", ".zst": "zstd"}
 DELIMITERS = {".csv": ",", ".tsv": "\t", ".txt": "\t"}

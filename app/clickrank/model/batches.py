@@ -2,14 +2,14 @@
 
 from clickrank.compiled import Array
 from clickrank.features.recipe import Recipe
-from clickrank.logs import Batch, Outcome, Wanted
+from clickrank.logs import Batch, Outcome, ReadSchema
 from clickrank.model.model import Scorer
 
 
-def wanted(recipe: Recipe, outcome: Outcome | None = None) -> Wanted:
+def wanted(recipe: Recipe, outcome: Outcome | None = None) -> ReadSchema:
     """Every field of the recipe. Only the position may be absent."""
     position = recipe.field(recipe.position) if recipe.position else None
-    return Wanted(
+    return ReadSchema(
         kinds={field.name: field.kind for field in recipe.fields},
         outcome=outcome,
         optional=frozenset([position.name] if position else []),

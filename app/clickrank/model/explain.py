@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clickrank.columns import BAG_SEPARATOR, canonical
+from clickrank.columns import ITEM_SEPARATOR, canonical
 from clickrank.compiled import read_only
 from clickrank.features.encoder import Cells
 from clickrank.features.labels import CROSS_SIGN, MISSING_LABEL, code_label
@@ -62,8 +62,8 @@ def _labels(scorer: Scorer, row: Cells, record: Record) -> dict[str, str]:
 
 
 def _label(factor: Factor, code: int, text: str) -> str:
-    if factor.view not in (View.CATEGORY, View.BAG, View.LINEAR):
+    if factor.view not in (View.CATEGORY, View.LIST, View.LINEAR):
         return code_label(factor, code)
-    sent = ", ".join(filter(None, map(str.strip, text.split(BAG_SEPARATOR))))
+    sent = ", ".join(filter(None, map(str.strip, text.split(ITEM_SEPARATOR))))
     default = factor.field.default if factor.view is View.CATEGORY else None
     return sent or str(default or MISSING_LABEL)

@@ -31,7 +31,7 @@ def signatures(encoder: Encoder, cells: Cells, clicks: Array, trials: Array) -> 
     fields = [
         number
         for number, field in enumerate(recipe.fields)
-        if field.kind is not Kind.BAG and field.name != recipe.position
+        if field.kind is not Kind.LIST and field.name != recipe.position
     ]
     own = _row_signatures(cells.values, np.array(fields, np.int64), encoder.blank, rows)
     own = _digest([own, clicks[rows].view(np.uint64), trials[rows].view(np.uint64)])

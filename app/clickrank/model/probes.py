@@ -5,11 +5,11 @@ from typing import Any
 
 import xxhash
 
-from clickrank.columns import BAG_SEPARATOR, Kind
+from clickrank.columns import ITEM_SEPARATOR, Kind
 from clickrank.features.recipe import Field
 from clickrank.model.model import Scorer
 
-TEXTS = ("probe", " 123.0 ", f"Ünïcode{BAG_SEPARATOR}and a value of over thirty-two bytes", "")
+TEXTS = ("probe", " 123.0 ", f"Ünïcode{ITEM_SEPARATOR}and a value of over thirty-two bytes", "")
 TIMES = (1.7e9, 1.72e9, 0.0, None)
 TOLERANCE = 1e-9
 

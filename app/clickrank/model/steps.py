@@ -9,9 +9,9 @@ import numpy as np
 from clickrank.compiled import Array, inlined, kernel
 from clickrank.features.hashing import MISSING, avalanche
 from clickrank.features.keys import (
-    BAG,
     HALF_BITS,
     LINEAR,
+    LIST,
     LOW_HALF,
     TERM,
     factor_codes,
@@ -104,7 +104,7 @@ def _add_terms(
     for number in range(len(steps)):
         step, first = steps[number], number * rows
         last, misses = codes[step["factors"][step["size"] - 1]], 0
-        if step["view"] == BAG:
+        if step["view"] == LIST:
             misses = _add_bags(step, keys[first:], last, items, table, draw, sums)
         elif step["view"] == LINEAR:
             _add_numbers(step, values[step["field"]], table, draw, sums)
@@ -114,7 +114,7 @@ def _add_terms(
                 slot = table[own_slots[row]]
                 sums[row] += _weight(step, slot, own_keys[row], draw)
                 misses += (slot["key"] == 0) & (last[row] != MISSING)
-        if step["size"] == 1 and step["view"] <= BAG:
+        if step["size"] == 1 and step["view"] <= LIST:
             unseen[step["field"]] += misses * repeats
 
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from clickrank.compiled import Array, kernel, prefetch
 from clickrank.features.encoder import Cells
-from clickrank.features.keys import BAG
+from clickrank.features.keys import LIST
 from clickrank.model.ranking import Plan, RowScorer, fields_read, plan_of
 from clickrank.model.steps import MISSED, UNSEEN, UNUSED
 
@@ -116,7 +116,7 @@ def _faults(scorer: RowScorer, plan: Plan, rows: Cells, fields: Array) -> Array:
     """Each row's tally of these fields: `[row, MISSED or UNSEEN, field]`."""
     missing = scorer.encoder.missing(rows)
     unseen = np.zeros_like(missing)
-    steps = plan.own[(plan.own["size"] == 1) & (plan.own["view"] <= BAG)]
+    steps = plan.own[(plan.own["size"] == 1) & (plan.own["view"] <= LIST)]
     steps["unseen"] = np.nan  # Marks the rows that take the weight for an unseen value.
     for at, field in enumerate(steps["field"]):
         only = plan_of(scorer.encoder, {field}, steps[:0], steps[at : at + 1])

@@ -80,9 +80,9 @@ class _Reader:
     def _spread(self, term: int) -> float:
         """Rows whose value has no weight add nothing. A list's items count as independent."""
         weights, counts = self.weights[self.rows[term]], self.counts[self.rows[term]].astype(float)
-        is_bag = any(factor.view is View.BAG for factor in self.factors[term])
-        shares = counts / max(self.counts[0], 0 if is_bag else counts.sum(), 1e-9)
-        squared_mean = ((shares * weights) ** 2).sum() if is_bag else (shares @ weights) ** 2
+        is_list = any(factor.view is View.LIST for factor in self.factors[term])
+        shares = counts / max(self.counts[0], 0 if is_list else counts.sum(), 1e-9)
+        squared_mean = ((shares * weights) ** 2).sum() if is_list else (shares @ weights) ** 2
         return math.sqrt(max(shares @ weights**2 - squared_mean, 0))
 
     def _curve(self, terms: list[int]) -> Curve | None:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence, Set
 from functools import lru_cache
 
 from clickrank.errors import RequestError
-from clickrank.features.layouts import MAX_UNKNOWN_NAMES, TOO_MANY_NAMES, Layout
+from clickrank.features.layouts import MAX_UNKNOWN_NAMES, TOO_MANY_NAMES, RecordLayout
 from clickrank.features.records import Place
 
 LISTED_FIELDS = 8
@@ -22,7 +22,9 @@ class NameCheck:
         self._fields = tuple(fields)
         self._logged: set[str] = set()
 
-    def ignored(self, layouts: Sequence[Layout], supplied: Set[int], place: Place) -> set[str]:
+    def ignored(
+        self, layouts: Sequence[RecordLayout], supplied: Set[int], place: Place
+    ) -> set[str]:
         """The unknown names in these rows.
 
         A misspelling of a field that its row lacks, and that is not `supplied`, is an error.

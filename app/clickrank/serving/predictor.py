@@ -9,10 +9,10 @@ from pydantic_core import PydanticSerializationError, to_json
 
 from clickrank.errors import RequestError
 from clickrank.model.model import Model
-from clickrank.serving.answerer import Answerer
 from clickrank.serving.parser import Parser
 from clickrank.serving.replies import Explanation, RankedAd
 from clickrank.serving.requests import MAX_ROWS, BatchRequest, PredictRequest, RankRequest
+from clickrank.serving.runtime import ModelRuntime
 from clickrank.store import open_store
 
 Body = TypeVar("Body")
@@ -35,7 +35,7 @@ class Predictor:
 
     def __init__(self, model: Model) -> None:
         self.version = model.version
-        self._answerer = Answerer(model)
+        self._runtime = ModelRuntime(model)
 
     def __repr__(self) -> str:
         return f"Predictor(version={self.version!r})"
@@ -48,11 +48,11 @@ class Predictor:
         """The click probability of one row, or of each of several."""
         if isinstance(features, Mapping):
             request = _checked(parse_predict, features=features)
-            return self._answerer.predict(request, time.time()).reply["probability"]
+            return self._runtime.predict(request, time.time()).reply["probability"]
         rows, probabilities = list(features), []
         for first in range(0, len(rows), MAX_ROWS):
             batch = _checked(parse_batch, instances=rows[first : first + MAX_ROWS])
-            probabilities += self._answerer.predict_batch(batch, time.time()).reply["probabilities"]
+            probabilities += self._runtime.predict_batch(batch, time.time()).reply["probabilities"]
         return probabilities
 
     def rank(
@@ -69,12 +69,12 @@ class Predictor:
         ads = [each if isinstance(each, Mapping) else {"id": each} for each in candidates]
         options = {"top_k": top_k, "min_score": min_score, "explore": explore, "seed": seed}
         request = _checked(parse_rank, context=context, candidates=ads, **options)
-        return self._answerer.rank(request, time.time()).reply["ranked"]
+        return self._runtime.rank(request, time.time()).reply["ranked"]
 
     def explain(self, features: Features) -> Explanation:
         """The probability, with the intercept and each term's share of the log-odds."""
         request = _checked(parse_predict, features=features)
-        return cast(Explanation, self._answerer.explain(request, time.time()).reply)
+        return cast(Explanation, self._runtime.explain(request, time.time()).reply)
 
 
 def _checked(parse: Parser[Body], **body: Any) -> Body:

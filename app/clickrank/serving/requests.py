@@ -23,13 +23,13 @@ from pydantic.json_schema import SkipJsonSchema
 from pydantic_core import core_schema
 from typing_extensions import TypedDict
 
-from clickrank.columns import BAG_SEPARATOR
+from clickrank.columns import ITEM_SEPARATOR
 
 MAX_ROWS = 10_000
 MAX_FIELDS = 4096
 MAX_VALUE_LENGTH = 8192
 MAX_ID_LENGTH = 256
-MAX_BAG_ITEMS = 1000
+MAX_LIST_ITEMS = 1000
 
 ALL_BARE, ANY_MIX, BARE_ID, OBJECT = "<ids>", "<mix>", "<id>", "<object>"
 """Names for the branches of a union, which pydantic puts in an error's place."""
@@ -71,9 +71,9 @@ Null = Annotated[Literal[None], AfterValidator(lambda _: "")]
 Truth = Annotated[StrictBool, AfterValidator(lambda truth: "true" if truth else "false")]
 Bag = Annotated[
     list[Annotated[Text | Number | Null | Truth, Otherwise("not an item")]],
-    at_most(MAX_BAG_ITEMS),
+    at_most(MAX_LIST_ITEMS),
     # The leading separator tells a list of one item from that item.
-    AfterValidator(lambda items: BAG_SEPARATOR + BAG_SEPARATOR.join(items)),
+    AfterValidator(lambda items: ITEM_SEPARATOR + ITEM_SEPARATOR.join(items)),
 ]
 AS_UTF8 = GetPydanticSchema(
     lambda source, schema_of: core_schema.chain_schema(
@@ -87,7 +87,7 @@ Value = Annotated[
     Utf8 | Encoded,
     Otherwise(
         f"a value is text of up to {MAX_VALUE_LENGTH} characters, a finite number, true, false, "
-        f"null, or a flat list of up to {MAX_BAG_ITEMS} of those"
+        f"null, or a flat list of up to {MAX_LIST_ITEMS} of those"
     ),
 ]
 Features = Annotated[

@@ -8,7 +8,7 @@ import numpy as np
 from clickrank.columns import canonical
 from clickrank.compiled import Array
 from clickrank.features.encoder import NO_ITEMS, Cells
-from clickrank.features.layouts import Layout
+from clickrank.features.layouts import RecordLayout
 from clickrank.features.recipe import Recipe
 from clickrank.features.records import Place, Record, RecordReader
 from clickrank.model.model import Model
@@ -27,7 +27,7 @@ class Answer(NamedTuple):
     tally: Array
 
 
-class Rows:
+class RequestRows:
     def __init__(self, model: Model) -> None:
         recipe = model.recipe
         self.version = model.version
@@ -41,7 +41,7 @@ class Rows:
 
     def read(
         self, records: Sequence[Record], now: float, place: Place, items: Array = NO_ITEMS
-    ) -> tuple[Cells, list[Layout]]:
+    ) -> tuple[Cells, list[RecordLayout]]:
         """The records' cells. An absent time is `now`; any other absent field is missing."""
         values = self.blank.repeat(len(records), axis=1)
         if self._time is not None:

@@ -27,6 +27,11 @@ ITERATION_LIMITS = {
     "lbfgs": 5000,
     "ftrl": 1000,
 }
+MODULES = {
+    **{name: name for name in ("newton", "newton_cg", "lbfgs")},
+    **{name: f"textbook.{name}" for name in ("gd", "sgd", "minibatch", "dfp", "bfgs")},
+    "ftrl": "textbook.ftrl_epochs",
+}
 MAX_MATRIX_SIDE = 10_000
 MATRIX_COPIES = 6
 
@@ -49,7 +54,7 @@ def solve(
         check_data(objective, name_of)
         progress = _begin(objective, settings, solver, start, on_iteration)
         # Only the chosen solver is imported: some bring scipy.optimize, which is slow to load.
-        module = import_module(f"{__package__}.{'ftrl_epochs' if solver == 'ftrl' else solver}")
+        module = import_module(f"{__package__}.{MODULES[solver]}")
         module.minimize(objective, progress.point, progress, settings)
         check_outcome(objective, progress, settings)
     return Fit(

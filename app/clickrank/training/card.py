@@ -5,10 +5,10 @@ import math
 from clickrank.logs import Log
 from clickrank.model.manifest import Card, FieldShares, Run
 from clickrank.model.model import Model
-from clickrank.training.estimate import Estimate
+from clickrank.training.counts import Tally
+from clickrank.training.learners.estimate import Estimate
 from clickrank.training.plan import Plan
-from clickrank.training.tally import Tally
-from clickrank.training.trial import Trial
+from clickrank.training.validation.result import HoldoutResult
 
 RUNS_KEPT = 400
 
@@ -19,7 +19,7 @@ def make_card(
     plan: Plan,
     tally: Tally,
     estimate: Estimate,
-    trial: Trial | None,
+    trial: HoldoutResult | None,
     parent: Model | None,
 ) -> Card:
     first, last = (None if math.isnan(t) else float(t) for t in (tally.first_time, tally.last_time))
@@ -47,7 +47,7 @@ def make_card(
     )
 
 
-def _field_shares(plan: Plan, tally: Tally, trial: Trial | None) -> dict[str, FieldShares]:
+def _field_shares(plan: Plan, tally: Tally, trial: HoldoutResult | None) -> dict[str, FieldShares]:
     unseen = trial.unseen if trial else {}
     return {
         field.name: FieldShares(missing=int(missing) / tally.rows, unseen=unseen.get(field.name, 0))

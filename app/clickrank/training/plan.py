@@ -8,15 +8,21 @@ from clickrank.columns import canonical
 from clickrank.errors import LogError, OptionError
 from clickrank.features.encoder import Encoder
 from clickrank.features.recipe import Recipe, Term, View, checked_recipe
-from clickrank.logs import Batch, Log, Outcome, Wanted, find_label
+from clickrank.logs import Batch, Log, Outcome, ReadSchema, find_label
 from clickrank.model.batches import wanted
-from clickrank.training.holdout import Holdout, Order, choose_holdout, has_both_outcomes, times_of
-from clickrank.training.inference import Inference, with_codes_as_categories
 from clickrank.training.options import Options
 from clickrank.training.progress import Progress
-from clickrank.training.roles import assign_roles, column, guessed_numbers
+from clickrank.training.schema.inference import Inference, with_codes_as_categories
+from clickrank.training.schema.roles import assign_roles, column, guessed_numbers
 from clickrank.training.search import search
 from clickrank.training.search.sample import rows_to_read
+from clickrank.training.validation.holdout import (
+    Holdout,
+    Order,
+    choose_holdout,
+    has_both_outcomes,
+    times_of,
+)
 
 ROWS_TO_INFER_FROM = 100_000
 ROWS_SHARE_OF_MEMORY = 0.4
@@ -41,7 +47,7 @@ class Plan:
     """None without a search."""
 
     @property
-    def wanted(self) -> Wanted:
+    def wanted(self) -> ReadSchema:
         return replace(wanted(self.recipe, self.outcome), tentative=self.guessed_numbers)
 
     @property
@@ -144,7 +150,9 @@ def _first_recipe(
     roles = assign_roles(log, outcome, options.declared, options.plain)
     zone = options.declared.time_zone or "UTC"
     checked_recipe({"label": "", "fields": (), "terms": (), "time_zone": zone}, "--time-zone")
-    asked = Wanted(roles.kinds, outcome, time_zone=zone, tentative=guessed_numbers(log, options))
+    asked = ReadSchema(
+        roles.kinds, outcome, time_zone=zone, tentative=guessed_numbers(log, options)
+    )
     sample = log.sample(replace(asked, lenient=options.declared.lenient), rows, thorough)
     if not len(sample):
         check_outcomes(log, outcome, 0, 0, 0)

@@ -10,24 +10,24 @@ import pyarrow as pa
 from clickrank.errors import FitError, NotANumberError
 from clickrank.features.encoder import Encoder
 from clickrank.logs import Batch, Log
-from clickrank.logs.source import SKIP_CURE
+from clickrank.logs.formats.source import SKIP_CURE
 from clickrank.model.files import write_model
 from clickrank.model.ledger import write_ledger
 from clickrank.model.lineage import extend_sketch
 from clickrank.model.manifest import new_version
 from clickrank.model.model import Model
 from clickrank.training.card import make_card
-from clickrank.training.cluster import check_installed, cluster_learner
-from clickrank.training.exact import ExactLearner
-from clickrank.training.gate import Verdict, judge, rate_remarks
-from clickrank.training.learner import Learner
+from clickrank.training.learners.cluster import check_installed, cluster_learner
+from clickrank.training.learners.exact import ExactLearner
+from clickrank.training.learners.learner import Learner
+from clickrank.training.learners.streaming import StreamingLearner
 from clickrank.training.options import Options
-from clickrank.training.parent import Parent, inherited_options, refuse_learnt_rows, remarks
 from clickrank.training.plan import Plan, check_outcomes, make_plan
 from clickrank.training.progress import Progress
-from clickrank.training.roles import allowing_text
-from clickrank.training.streaming import StreamingLearner
-from clickrank.training.trial import Trial
+from clickrank.training.resume import Parent, inherited_options, refuse_learnt_rows, remarks
+from clickrank.training.schema.roles import allowing_text
+from clickrank.training.validation.gate import Verdict, judge, rate_remarks
+from clickrank.training.validation.result import HoldoutResult
 
 SILENT = Progress()
 
@@ -108,11 +108,11 @@ def _learner(plan: Plan, parent: Parent | None, progress: Progress) -> Learner:
     return (StreamingLearner if plan.streamed else ExactLearner)(plan, parent, progress)
 
 
-def _try_out(learner: Learner, held: list[Batch], plan: Plan) -> Trial | None:
+def _try_out(learner: Learner, held: list[Batch], plan: Plan) -> HoldoutResult | None:
     if not held:
         return None
     try:
         estimate = learner.fit(final=False)
     except FitError:
         return None  # Part of the rows may be separable where all of them are not.
-    return Trial.of(estimate, held, plan)
+    return HoldoutResult.of(estimate, held, plan)

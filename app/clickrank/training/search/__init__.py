@@ -11,8 +11,7 @@ import numpy as np
 from clickrank.features.recipe import Recipe, Term
 from clickrank.logs import Batch
 from clickrank.machine import ordered_map
-from clickrank.training.holdout import times_of
-from clickrank.training.search.offers import Offers
+from clickrank.training.search.candidates import CandidateFactors
 from clickrank.training.search.run import Result, run
 from clickrank.training.search.sample import (
     affordable_rows,
@@ -21,6 +20,7 @@ from clickrank.training.search.sample import (
     weight_scale,
     with_rows_split,
 )
+from clickrank.training.validation.holdout import times_of
 
 MOST_RUNS = 3
 MOST_CROSSES = 48
@@ -44,9 +44,9 @@ def search(recipe: Recipe, sample: Batch, quantities: frozenset[str], seed: int)
     sample = thinned(sample.take(sample.trials > 0), rows, random)
     scale = weight_scale(sample)
     sample = replace(sample, clicks=sample.clicks / scale, trials=sample.trials / scale)
-    offers = Offers(recipe, sample, quantities)
+    offers = CandidateFactors(recipe, sample, quantities)
     if offers.tell_rows_apart and (split := with_rows_split(sample, random)) is not sample:
-        sample, offers = split, Offers(recipe, split, quantities)
+        sample, offers = split, CandidateFactors(recipe, split, quantities)
     runs = max(min(rows // 2 // len(sample), MOST_RUNS), 1)
     splits = [folds_of(len(sample), times_of(sample, recipe), random) for _ in range(runs)]
     results = list(ordered_map(lambda folds: run(offers, sample, folds), splits))
@@ -58,7 +58,7 @@ def search(recipe: Recipe, sample: Batch, quantities: frozenset[str], seed: int)
     return Found(_without_unused_bins(found), signal=True)
 
 
-def _averaged(results: list[Result], offers: Offers, scale: float) -> list[Term]:
+def _averaged(results: list[Result], offers: CandidateFactors, scale: float) -> list[Term]:
     """Each term with its mean prior variance over the runs: the fields', then the best crosses."""
     found: dict[tuple[str, ...], list[Term]] = defaultdict(list)
     worth: dict[tuple[str, ...], float] = defaultdict(float)

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 from clickrank.features.recipe import MAX_FACTORS, View
 from clickrank.machine import ordered_map
+from clickrank.training.search.candidates import CandidateFactors
 from clickrank.training.search.folds import Folds
 from clickrank.training.search.groups import Groups
-from clickrank.training.search.offers import Offers
 
 Cross = tuple[str, ...]
 
@@ -27,7 +27,7 @@ PICKED_STEM_BONUS = 3
 
 
 class Crosses:
-    def __init__(self, offers: Offers, folds: Folds) -> None:
+    def __init__(self, offers: CandidateFactors, folds: Folds) -> None:
         self._offers, self._folds = offers, folds
         self._factors = {name: offers.by_name[name].factor for name in offers.by_name}
         self._used = {tuple(sorted(block.factors)) for block in folds.blocks}
@@ -100,5 +100,5 @@ class Crosses:
 
     def _allowed(self, cross: Cross) -> bool:
         factors = [self._factors[name] for name in cross]
-        bags = sum(factor.view is View.BAG for factor in factors)
+        bags = sum(factor.view is View.LIST for factor in factors)
         return len(cross) == len({factor.label for factor in factors}) > 1 and bags <= 1

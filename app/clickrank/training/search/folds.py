@@ -5,7 +5,6 @@ import numpy as np
 from clickrank.compiled import Array
 from clickrank.solvers.likelihood import row_terms
 from clickrank.training.curves import LEVELS_PER_DOUBLING, frequency_levels
-from clickrank.training.search.blocks import Block
 from clickrank.training.search.groups import Groups
 from clickrank.training.search.lanes import (
     FIRST_HALF,
@@ -17,6 +16,7 @@ from clickrank.training.search.lanes import (
     spread,
     sum_by_key,
 )
+from clickrank.training.search.terms import FoldTerm
 
 LONGEST_MOVE = 1.5
 """In log-odds, between two quadratic approximations of a row's loss."""
@@ -32,7 +32,7 @@ class Folds:
         self._clicks, self._trials = (
             np.outer(each, np.ones(FOLDS)).astype("f4") for each in (clicks, trials)
         )
-        self._intercept = Block((), Groups(np.zeros_like(rows), rows, 1), 1e-3, None)
+        self._intercept = FoldTerm((), Groups(np.zeros_like(rows), rows, 1), 1e-3, None)
         odds = (clicks @ ~is_held + 0.5) / ((trials - clicks) @ ~is_held + 0.5)
         self._intercept.weights[FIRST_HALF] = np.log(odds)
         self._margins = self._intercept.weights.repeat(len(rows), axis=0)
@@ -40,7 +40,7 @@ class Folds:
         self._residuals, self._curvatures = lanes(len(rows)), lanes(len(rows))
         self._candidate_rows = lanes(len(rows)), lanes(len(rows))
         """Residuals and curvatures, each fold's training rows beside its held ones, for `gain`."""
-        self.blocks: list[Block] = []
+        self.blocks: list[FoldTerm] = []
         self.offset = 0.0
         """What the held-out rows' log-odds lack on average."""
         self.loss = 0.0
@@ -72,11 +72,11 @@ class Folds:
             self._step(block, self.dispersion if tune else None)
         self.approximate()
 
-    def add(self, block: Block) -> None:
+    def add(self, block: FoldTerm) -> None:
         self.blocks.append(block)
         self._step(block)
 
-    def remove(self, block: Block) -> None:
+    def remove(self, block: FoldTerm) -> None:
         self.blocks.remove(block)
         self._spread(block.groups, block.weights)
 
@@ -98,7 +98,7 @@ class Folds:
         self.dispersion = max(float(np.square(held_slopes).sum(dtype=float)) / curvature, 0.01)
         self.offset -= float(np.clip(held_slopes.sum(dtype=float) / curvature, -1, 1))
 
-    def _step(self, block: Block, dispersion: float | None = None) -> None:
+    def _step(self, block: FoldTerm, dispersion: float | None = None) -> None:
         self._spread(block.groups, block.step(self._residuals, self._curvatures, dispersion))
 
     def _spread(self, groups: Groups, falls: Array) -> None:

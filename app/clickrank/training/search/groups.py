@@ -19,27 +19,27 @@ class Groups:
     keys: Array
     rows: Array
     size: int
-    is_bag: bool = False
+    is_list: bool = False
     """Only in a bag do rows repeat."""
 
     @classmethod
-    def of(cls, codes: Array, rows: Array, is_bag: bool = False) -> "Groups":
+    def of(cls, codes: Array, rows: Array, is_list: bool = False) -> "Groups":
         scrambled = (codes.astype(np.uint64, copy=False) + np.uint64(1)) * PRIME_1
         keys, size = _numbered(scrambled, empty_table(ENTRY, len(codes), load=0.6))
-        return cls(keys, rows, size, is_bag)
+        return cls(keys, rows, size, is_list)
 
     @cached_property
     def counts(self) -> Array:
         return np.bincount(self.keys, minlength=self.size)
 
     def crossed(self, other: "Groups") -> "Groups":
-        if other.is_bag:
+        if other.is_list:
             return other.crossed(self)
-        others = other.keys[self.rows] if self.is_bag else other.keys
+        others = other.keys[self.rows] if self.is_list else other.keys
         if self.size * other.size > 8 * len(self.keys):
-            return Groups.of(self.keys * np.int64(other.size) + others, self.rows, self.is_bag)
+            return Groups.of(self.keys * np.int64(other.size) + others, self.rows, self.is_list)
         keys, size = _numbered_pairs(self.keys, others, self.size, other.size)
-        return Groups(keys, self.rows, size, self.is_bag)
+        return Groups(keys, self.rows, size, self.is_list)
 
 
 @kernel

@@ -9,11 +9,11 @@ from clickrank.compiled import Array
 from clickrank.features.recipe import Term, View
 from clickrank.logs import Batch
 from clickrank.training.curves import bin_curve, frequency_curve, frequency_levels
-from clickrank.training.search.blocks import Block, Curve, Penalty
+from clickrank.training.search.candidates import CandidateFactors
 from clickrank.training.search.crosses import Crosses
 from clickrank.training.search.folds import MANY_KEYS, Folds
 from clickrank.training.search.groups import Groups
-from clickrank.training.search.offers import Offers
+from clickrank.training.search.terms import Curve, FoldTerm, Penalty
 
 ROUNDS, CROSSES_A_ROUND = 6, 8
 FIRST_SWEEPS, SWEEPS_A_ROUND, LAST_SWEEPS = 10, 4, 10
@@ -36,13 +36,13 @@ LEAST_SHARE = 1e-4
 class Result:
     terms: list[Term]
     worths: list[float]
-    """Of each term: see `Block.worth`."""
+    """Of each term: see `FoldTerm.worth`."""
     offset: float
     gain: float
     """In held-out log-likelihood, over the base rate, less what so many terms win by luck."""
 
 
-def run(offers: Offers, sample: Batch, fold_of_row: Array) -> Result:
+def run(offers: CandidateFactors, sample: Batch, fold_of_row: Array) -> Result:
     folds = Folds(sample.clicks, sample.trials, fold_of_row)
     base_loss, base_dispersion = folds.loss, folds.dispersion
     for factors in _screened(offers, folds):
@@ -64,13 +64,13 @@ def run(offers: Offers, sample: Batch, fold_of_row: Array) -> Result:
     return Result(terms, worths, folds.offset, (base_loss - folds.loss) / base_dispersion - luck)
 
 
-def _least_gain(offers: Offers) -> float:
+def _least_gain(offers: CandidateFactors) -> float:
     """Many fields make many more useless crosses, the best of which gains more."""
     fields = len(offers.recipe.fields)
     return LEAST_GAIN + (math.log(fields) if fields > MANY_FIELDS else 0)
 
 
-def _screened(offers: Offers, folds: Folds) -> list[tuple[str, ...]]:
+def _screened(offers: CandidateFactors, folds: Folds) -> list[tuple[str, ...]]:
     """The first terms. Of many fields, only those that stand out from as many useless ones.
 
     Otherwise hundreds of penalties would be tuned to noise. The rest can still be picked later.
@@ -92,7 +92,7 @@ def _screened(offers: Offers, folds: Folds) -> list[tuple[str, ...]]:
     ]
 
 
-def _tune(folds: Folds, offers: Offers, sweeps: int) -> None:
+def _tune(folds: Folds, offers: CandidateFactors, sweeps: int) -> None:
     folds.approximate()
     folds.sweep(tune=False)
     for _ in range(sweeps):
@@ -103,7 +103,9 @@ def _tune(folds: Folds, offers: Offers, sweeps: int) -> None:
     folds.approximate()
 
 
-def _block(offers: Offers, factors: tuple[str, ...], groups: Groups, penalty: float) -> Block:
+def _block(
+    offers: CandidateFactors, factors: tuple[str, ...], groups: Groups, penalty: float
+) -> FoldTerm:
     offer, curve = offers.by_name[factors[0]], None
     if len(factors) == 1 and offer.factor.view is View.BINS:
         if (bins := len(offer.factor.edges) + 1) > 2:
@@ -112,9 +114,9 @@ def _block(offers: Offers, factors: tuple[str, ...], groups: Groups, penalty: fl
     elif groups.size > MANY_KEYS:
         levels = frequency_levels(groups.counts - 1)
         curve = Curve(levels, frequency_curve(), Penalty(FIRST_FREQUENCY_PENALTY))
-    return Block(factors, groups, penalty, curve)
+    return FoldTerm(factors, groups, penalty, curve)
 
 
-def _term(block: Block) -> Term:
+def _term(block: FoldTerm) -> Term:
     shared = block.curve.penalty.value if block.curve else None
     return Term(factors=block.factors, penalty=block.penalty.value, shared_penalty=shared)

@@ -1,0 +1,154 @@
+"""Comma-, tab-, semicolon- and pipe-separated text."""
+
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from clickrank.errors import LogError
+from clickrank.logs.formats.dialect import find_dialect
+from clickrank.logs.formats.lines import LineSource, Records
+from clickrank.logs.formats.source import Request
+from clickrank.logs.formats.text import Text, TextBlock, joined
+from clickrank.logs.options import ReadOptions
+from clickrank.values.cells import Mask, matches
+
+TOTALS, TITLES = "total rows", "title rows"
+TOTAL_WORD = r"(?i:(grand |sub-?)?total[se]?|sum|summe|gesamt(summe)?|totaal|итого|合计|总计|合計)"
+TELLING_CHARACTERS = 200
+"""The start of a header is enough to know it by, and all of a wide one would be a slow pattern."""
+
+
+class Delimited(LineSource):
+    def __init__(self, text: Text, options: ReadOptions) -> None:
+        self._dialect = dialect = find_dialect(text, options)
+        super().__init__(text.delimited_by(dialect.delimiter))
+        self.delimiter = dialect.delimiter
+        self.has_header = bool(dialect.preamble)
+        self.can_seek = self.can_seek and not dialect.has_line_breaks
+        self._mark = rf"\x{ord(dialect.delimiter):02x}"
+        self._filler = _filler_patterns(dialect.preamble, self._mark)
+        self._name_columns(dialect.names)
+
+    def renamed(self, names: Sequence[str]) -> "Delimited":
+        twin = self.twin()
+        twin._name_columns(names)
+        return twin
+
+    def _name_columns(self, names: Sequence[str]) -> None:
+        named = [(name, at) for at, name in enumerate(names) if name or not at]
+        self._positions = dict(named)
+        self.schema = pa.schema((name, pa.string()) for name, _ in named)
+
+    def _skip_filler(self, records: Records, block: TextBlock) -> None:
+        if block.offset < self._dialect.start:
+            titles = records.offsets < self._dialect.start
+            records.skip(titles & np.append(titles[1:], False), TITLES)
+            records.keep(records.offsets >= self._dialect.start)
+        if (
+            not self._may_hold_filler(block)
+            or not matches(records.lines, "|".join(self._filler.values())).any()
+        ):
+            return
+        for reason, pattern in self._filler.items():
+            found = matches(records.lines, pattern)
+            if reason == TOTALS and self._dialect.only_first_has_words and found.any():
+                # Total may be an advertiser, unless it comes once, at the very end of a list.
+                found &= block.high == 1 and len(found) > 2 and found.sum() == 1 and found[-1]
+            records.skip(found, reason)
+
+    def _may_hold_filler(self, block: TextBlock) -> bool:
+        """Most logs start each row with a digit, as filler does only if a title or header does."""
+        firsts = np.frombuffer(block.data, np.uint8)[block.bounds[:-1]].tobytes()
+        above = (record.strip()[:1] for record in self._dialect.preamble)
+        return not firsts.isdigit() or any(map(str.isdigit, above))
+
+    def _parse(self, records: Records, request: Request) -> pa.Table:
+        columns = self.schema.names if request.columns is None else request.columns
+        if self._dialect.is_padded:
+            padding = rf'(^|{self._mark}) *("(?:[^"]|"")*") *'
+            records.lines = pc.replace_substring_regex(records.lines, padding, r"\1\2")
+        for numbers in [request.numbers, {}] if request.numbers else [{}]:
+            with suppress(pa.ArrowInvalid):
+                table = self._read(records.lines, columns, numbers)
+                if table.num_rows == len(records.lines) and self._closes_quotes(records.lines):
+                    return table
+        self._reject_misshapen(records, request)
+        try:
+            return self._read(records.lines, columns, {})
+        except pa.ArrowInvalid as error:
+            raise LogError(f"{records.where(0)} or below: {str(error)[:200]}") from None
+
+    def _read(
+        self, lines: pa.Array, columns: Sequence[str], numbers: Mapping[str, pa.DataType]
+    ) -> pa.Table:
+        if len(lines) == 0:
+            return self.schema.empty_table().select(columns)
+        text = joined(lines)
+        types = {str(self._positions[name]): numbers.get(name, pa.string()) for name in columns}
+        table = csv.read_csv(
+            text,
+            csv.ReadOptions(
+                column_names=list(map(str, range(len(self._dialect.names)))),
+                block_size=len(text) + 1,
+                use_threads=False,
+            ),
+            csv.ParseOptions(delimiter=self.delimiter, newlines_in_values=True),
+            csv.ConvertOptions(
+                column_types=types or {"0": pa.string()},
+                include_columns=list(types) or ["0"],
+                null_values=[""],
+                strings_can_be_null=True,
+                check_utf8=False,
+            ),
+        )
+        return table.rename_columns(columns) if columns else table.select([])
+
+    def _closes_quotes(self, lines: pa.Array) -> bool:
+        """Arrow lets the end of the text close a quote, which would hide a truncated file."""
+        last = lines[-1:]
+        return (
+            b'"' not in bytes(joined(last)) or not self._has_open_quote(self._unquoted(last)).any()
+        )
+
+    def _reject_misshapen(self, records: Records, request: Request) -> None:
+        bare, width = self._unquoted(records.lines), len(self._dialect.names)
+        is_open = self._has_open_quote(bare)
+        widths = pc.count_substring(bare, self.delimiter).to_numpy() + 1
+
+        def fault(row: int) -> str:
+            if is_open[row]:
+                return "a quote opens a field and never closes it"
+            last = self._dialect.names[min(widths[row], width) - 1]
+            ending = "ends at" if widths[row] < width else "goes on past"
+            return f"the row has {widths[row]} fields, not {width}, and {ending} column {last!r}"
+
+        records.reject(is_open | (widths != width), fault, request)
+
+    def _unquoted(self, lines: pa.Array) -> pa.Array:
+        return pc.replace_substring_regex(lines, rf'(^|{self._mark})"(?:[^"]|"")*"', r"\1_")
+
+    def _has_open_quote(self, unquoted: pa.Array) -> Mask:
+        return matches(unquoted, rf'(?s:(.*{self._mark})?".*)')
+
+
+def _filler_patterns(preamble: Sequence[str], mark: str) -> dict[str, str]:
+    """Whole records that are no rows, by what they are called. `mark` is the delimiter."""
+    blank = rf'[\s"\x1a\x{{feff}}{mark}]*'
+    figures = rf'([-+\d\s.,%$€£"\x{{2013}}\x{{2014}}\x{{a0}}{mark}]|(?i:n/a|null))*'
+    patterns = {"blank rows": blank}
+    if preamble:
+        patterns["repeated headers"] = _repeat_of(preamble[-1])
+    if titles := [title for title in preamble[:-1] if title.strip()]:
+        patterns[TITLES] = "|".join(map(_repeat_of, titles))
+    patterns[TOTALS] = rf'{blank}{TOTAL_WORD}([ :(][^{mark}]*)?"?{mark}{figures}'
+    return patterns
+
+
+def _repeat_of(record: str) -> str:
+    start, rest = record.strip()[:TELLING_CHARACTERS], record.strip()[TELLING_CHARACTERS:]
+    return rf"\x{{feff}}?\s*(?i:{re.escape(start)}){'(?s:.*)' if rest else ''}\s*"

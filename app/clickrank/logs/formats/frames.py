@@ -1,0 +1,115 @@
+"""Tables in memory: pandas, Polars, Arrow, NumPy, and plain dicts and lists."""
+
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from clickrank.errors import LogError
+from clickrank.logs.formats.dialect import numbered_names
+from clickrank.logs.formats.schemas import CONVERSION_ERRORS
+from clickrank.logs.formats.source import (
+    HEAD_ROWS,
+    Part,
+    RawRows,
+    Request,
+    Source,
+    Windows,
+    typed_rows,
+)
+from clickrank.values.cells import text_of
+
+PART_CELLS = 1 << 20
+
+
+class Frame(Source):
+    def __init__(self, frame: Any) -> None:
+        self.name = "the table"
+        self.has_header = not isinstance(frame, np.ndarray) or frame.dtype.names is not None
+        self._table = _as_table(frame)
+        self.schema, self.size = self._table.schema, self._table.nbytes
+
+    def parts(self, request: Request) -> Iterator[Part]:
+        total, step = self._table.num_rows, rows_per_part(len(self.schema))
+        for first in range(0, total, step):
+            if request.windows.touch(first / total, (first + step) / total):
+                table = self._table.slice(first, step)
+                yield partial(typed_rows, self.name, table, first, total, request.windows)
+
+    def count_rows(self, exactly: bool) -> float:
+        return int(self._table.num_rows)
+
+    def head(self) -> RawRows:
+        total = max(self._table.num_rows, 1)
+        return typed_rows(self.name, self._table[:HEAD_ROWS], 0, total, Windows())
+
+
+def rows_per_part(columns: int) -> int:
+    return int(np.clip(PART_CELLS // max(columns, 1), 2048, 1 << 16))
+
+
+def column_of(values: Any) -> pa.Array:
+    """Python, NumPy or pandas values in Arrow. Those of mixed types become text, and stay exact."""
+    if isinstance(values, pa.Array | pa.ChunkedArray):
+        return values
+    try:
+        if not isinstance(values, list) or not _mixes_flags(values):
+            return pa.array(values, from_pandas=True)
+    except CONVERSION_ERRORS:
+        pass
+    values = [None if _is_missing(value) else value for value in values]
+    if all(value is None or isinstance(value, dict) for value in values):
+        keys = dict.fromkeys(key for value in values for key in value or ())
+        members = [column_of([(value or {}).get(key) for value in values]) for key in keys]
+        return pa.StructArray.from_arrays(members, list(map(str, keys)))
+    if any(isinstance(value, list) for value in values):
+        lists = (value if isinstance(value, list | None) else [value] for value in values)
+        return pa.array(
+            [each and list(map(text_of, each)) for each in lists], pa.list_(pa.string())
+        )
+    return pa.array(map(text_of, values), pa.string())
+
+
+def _as_table(frame: Any) -> pa.Table:
+    if isinstance(frame, pa.Table):
+        return frame
+    if hasattr(frame, "__arrow_c_stream__") and not hasattr(frame, "iloc"):
+        return frame.to_arrow() if hasattr(frame, "to_arrow") else pa.table(frame)
+    named = _named_columns(frame)
+    try:
+        columns = [column_of(values) for _, values in named]
+        return pa.Table.from_arrays(columns, [str(name) for name, _ in named])
+    except CONVERSION_ERRORS as error:
+        raise LogError(f"the table: its columns are not lists of one length ({error}).") from None
+
+
+def _named_columns(frame: Any) -> list[tuple[Any, Any]]:
+    if hasattr(frame, "items") and (isinstance(frame, Mapping) or hasattr(frame, "columns")):
+        return list(frame.items())
+    if isinstance(frame, np.ndarray) and frame.dtype.names:
+        return [(name, frame[name]) for name in frame.dtype.names]
+    if isinstance(frame, np.ndarray) and frame.ndim == 2:
+        return list(zip(numbered_names(frame.shape[1]), frame.T, strict=True))
+    if isinstance(frame, Sequence) and all(isinstance(row, Mapping) for row in frame):
+        keys = dict.fromkeys(key for row in frame for key in row)
+        return [(key, [row.get(key) for row in frame]) for key in keys]
+    raise LogError(
+        f"a {type(frame).__name__} is not a table: pass a data frame, a dict of columns, "
+        "a list of dicts or a 2-d array."
+    )
+
+
+def _mixes_flags(values: list[Any]) -> bool:
+    """Arrow would read true beside a fraction as 1."""
+    types = set(map(type, values)) - {type(None)}
+    return bool in types and len(types) > 1
+
+
+def _is_missing(value: Any) -> bool:
+    pandas = sys.modules.get("pandas")
+    if pandas and (value is pandas.NA or value is pandas.NaT):
+        return True
+    return isinstance(value, float) and value != value

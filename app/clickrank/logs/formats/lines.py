@@ -1,0 +1,121 @@
+"""What delimited text and JSON Lines share: from blocks of text to the records to be parsed."""
+
+from abc import abstractmethod
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from clickrank.errors import LogError
+from clickrank.logs.formats import text as blocks
+from clickrank.logs.formats.source import (
+    BAD_ROWS,
+    SKIP_CURE,
+    Part,
+    RawRows,
+    Request,
+    Source,
+    Windows,
+)
+from clickrank.logs.formats.text import Offsets, Text, TextBlock
+from clickrank.values.cells import Floats, Mask
+
+
+@dataclass
+class Records:
+    """A block's records, as they are whittled down to the rows asked for."""
+
+    text: Text
+    lines: pa.Array
+    offsets: Offsets
+    place: Floats
+    skipped: Counter[str]
+
+    def keep(self, mask: Mask) -> None:
+        if not mask.all():
+            self.lines = self.lines.filter(mask)
+            self.offsets, self.place = self.offsets[mask], self.place[mask]
+
+    def skip(self, mask: Mask, reason: str) -> None:
+        if mask.any():
+            self.skipped[reason] += int(mask.sum())
+            self.keep(~mask)
+
+    def reject(self, mask: Mask, fault: Callable[[int], str], request: Request) -> None:
+        if mask.any() and not request.skip_bad_rows:
+            row = int(mask.argmax())
+            raise LogError(f"{self.where(row)}: {fault(row)}: {SKIP_CURE}.")
+        self.skip(mask, BAD_ROWS)
+
+    def where(self, row: int) -> str:
+        return self.text.where(int(self.offsets[row]))
+
+
+class LineSource(Source):
+    """A file of text with a record a row."""
+
+    def __init__(self, text: Text) -> None:
+        self.text, self.file = text, text.file
+        self.name, self.size = text.file.name, text.file.size
+        self.can_seek = text.is_plain
+
+    @abstractmethod
+    def _skip_filler(self, records: Records, block: TextBlock) -> None:
+        """Skip the records that are not rows: titles, blanks and the like."""
+
+    @abstractmethod
+    def _parse(self, records: Records, request: Request) -> pa.Table:
+        """One row for each record, after rejecting those that have none."""
+
+    def parts(self, request: Request) -> Iterator[Part]:
+        return (partial(self._rows, block, request) for block in self._blocks(request.windows))
+
+    def head(self) -> RawRows:
+        return self._rows(self.text.head(), Request())
+
+    def count_rows(self, exactly: bool) -> float:
+        if exactly:
+            return sum(len(self._records(block).lines) for block in self.text.blocks())
+        seen = list(self._blocks(self.affordable(Windows.spread(4, 1e-9), glance=True)))
+        rows = sum(len(self._records(block).lines) for block in seen)
+        return rows / sum(block.high - block.low for block in seen)
+
+    def affordable(self, windows: Windows, glance: bool) -> Windows:
+        is_one_run = len(windows.starts) == 1 and windows.stops[0] < 1
+        if self.can_seek or not (is_one_run or (glance and self.size > blocks.BLOCK_BYTES)):
+            return windows
+        return Windows((0.0,), (sum(stop - start for start, stop in windows),))
+
+    def _blocks(self, windows: Windows) -> Iterator[TextBlock]:
+        """The blocks that touch the windows."""
+        reached = 0.0
+        while ahead := [max(start, reached) for start, stop in windows if stop > reached]:
+            first = int(ahead[0] * self.size / blocks.BLOCK_BYTES + 1e-9) if self.can_seek else 0
+            for block in self.text.blocks(first):
+                if block.high > reached and windows.touch(block.low, block.high):
+                    yield block
+                reached = max(reached, block.high)
+                if not windows.touch(reached, self._worth_reading_to(reached)):
+                    break
+
+    def _worth_reading_to(self, reached: float) -> float:
+        return reached + 2 * blocks.BLOCK_BYTES / (self.size + 1) if self.can_seek else 1.0
+
+    def _records(self, block: TextBlock) -> Records:
+        lines, offsets = self.text.records(block), block.offset + block.bounds[:-1]
+        records = Records(self.text, lines, offsets, np.zeros(len(lines)), Counter())
+        self._skip_filler(records, block)
+        count = len(records.lines)
+        records.place = block.low + (block.high - block.low) * (np.arange(count) / max(count, 1))
+        return records
+
+    def _rows(self, block: TextBlock, request: Request) -> RawRows:
+        records = self._records(block)
+        if not request.windows.hold(np.array([block.low]))[0]:
+            records.skipped.clear()  # They are counted by the shard that holds the block's start.
+        records.keep(request.windows.hold(records.place))
+        table = self._parse(records, request)
+        return RawRows(table, records.place, records.where, records.skipped)

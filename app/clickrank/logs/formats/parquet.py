@@ -1,0 +1,124 @@
+"""Parquet, read in batches of bounded size whatever the size of its row groups."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from clickrank.errors import LogError
+from clickrank.logs.files import File
+from clickrank.logs.formats.frames import rows_per_part
+from clickrank.logs.formats.source import (
+    HEAD_ROWS,
+    Part,
+    RawRows,
+    Request,
+    Source,
+    Windows,
+    typed_rows,
+)
+from clickrank.machine import threads
+
+BUFFER_BYTES = 1 << 16
+SMALL_DICTIONARY_BYTES = 1 << 16
+CHEAP_CELLS = 8_000_000
+
+
+class Parquet(Source):
+    file: File
+
+    def __init__(self, file: File) -> None:
+        self.file, self.name, self.size = file, file.name, file.size
+        with self._open() as reader:
+            self.schema, metadata = reader.schema_arrow.remove_metadata(), reader.metadata
+        groups = [metadata.row_group(number) for number in range(metadata.num_row_groups)]
+        self._firsts = np.cumsum([0, *(group.num_rows for group in groups)])
+        self._rows = int(self._firsts[-1])
+        self._coded = _small_dictionaries(groups[0], self.schema) if groups else []
+
+    def parts(self, request: Request) -> Iterator[Part]:
+        coded = self._coded if request.columns is not None else []
+        with self._open(coded) as reader:
+            for group in range(len(self._firsts) - 1):
+                yield from self._parts_of_group(reader, group, request)
+
+    def count_rows(self, exactly: bool) -> float:
+        return self._rows
+
+    def head(self) -> RawRows:
+        windows = Windows((0.0,), (HEAD_ROWS / max(self._rows, 1),))
+        for part in self.parts(Request(windows)):
+            return part()
+        return typed_rows(self.name, self.schema.empty_table(), 0, 1, windows)
+
+    def affordable(self, windows: Windows, glance: bool) -> Windows:
+        """A row costs as much as all before it in its group, so windows move to groups' starts."""
+        groups = len(self._firsts) - 1
+        if self._rows * len(self.schema) <= CHEAP_CELLS or (groups < 8 and not glance):
+            return windows
+        starts, stops = self._firsts[:-1] / self._rows, self._firsts[1:] / self._rows
+        homes = np.searchsorted(starts, windows.starts, "right") - 1
+        if glance:
+            homes = homes[np.arange(len(homes)) // 4 * 4]
+        shares = np.bincount(homes, np.subtract(windows.stops, windows.starts), groups)
+        used = np.flatnonzero(shares)
+        spans = [(starts[at], min(starts[at] + shares[at], stops[at])) for at in used]
+        if not glance and windows.stops[-1] == 1:
+            spans[-1] = (max(starts[used[-1]], 1 - shares[used[-1]]), 1.0)
+        return Windows(*zip(*spans, strict=True))
+
+    def _parts_of_group(
+        self, reader: pq.ParquetFile, group: int, request: Request
+    ) -> Iterator[Part]:
+        first, stop = map(int, self._firsts[group : group + 2])
+        total, windows = self._rows, request.windows
+        columns = self._holders(request.columns)
+        step = rows_per_part(len(self.schema if columns is None else columns))
+        needed = [end * total - first for start, end in windows if start * total < stop]
+        step = min(step, max(int(max(needed, default=0)) + 2, 1))
+        batches = reader.iter_batches(step, [group], columns, use_threads=threads() > 1)
+        while first < stop and windows.touch(first / total, stop / total):
+            table = pa.Table.from_batches([next(batches)])
+            if windows.touch(first / total, (first + table.num_rows) / total):
+                yield partial(typed_rows, self.name, table, first, total, windows)
+            first += table.num_rows
+
+    def _holders(self, columns: Sequence[str] | None) -> list[str] | None:
+        """The top-level columns that hold these."""
+        if columns is None:
+            return None
+        nested = set(columns) - set(self.schema.names)
+        holders = {name for name in self.schema.names for each in nested if each.startswith(name)}
+        return [name for name in self.schema.names if name in {*columns, *holders}]
+
+    @contextmanager
+    def _open(self, coded: Sequence[str] = ()) -> Iterator[pq.ParquetFile]:
+        try:
+            with self.file.open_for_arrow() as stream:
+                yield pq.ParquetFile(
+                    stream,
+                    read_dictionary=coded,
+                    buffer_size=BUFFER_BYTES,
+                    pre_buffer=self.file.is_remote,
+                )
+        except (pa.ArrowException, OSError) as error:
+            cause = str(error).partition("\n")[0][:200]
+            raise LogError(
+                f"{self.name}: the Parquet file is truncated or damaged ({cause}): copy it again."
+            ) from None
+
+
+def _small_dictionaries(group: pq.RowGroupMetaData, schema: pa.Schema) -> list[str]:
+    """Text columns with few values, each of which then needs hashing only once a batch."""
+    texts = {field.name for field in schema if field.type in (pa.string(), pa.large_string())}
+    chunks = map(group.column, range(group.num_columns))
+    return [
+        chunk.path_in_schema
+        for chunk in chunks
+        if chunk.path_in_schema in texts
+        and chunk.has_dictionary_page
+        and chunk.data_page_offset - chunk.dictionary_page_offset < SMALL_DICTIONARY_BYTES
+    ]

@@ -1,0 +1,240 @@
+"""A text file as blocks of whole records in UTF-8, each of which parses on its own.
+
+TextBlock k holds the records that end within the k-th `BLOCK_BYTES` of the text, so a plain file
+gives the same block whether one reads up to it or seeks there.
+"""
+
+import codecs
+import io
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numba import types
+from numpy.typing import NDArray
+
+from clickrank.compiled import Array, kernel
+from clickrank.errors import LogError
+from clickrank.logs.files import ARCHIVE_ERRORS, SMALL_BYTES, File
+from clickrank.logs.limits import MAX_LINE_BYTES, line_too_long
+
+BLOCK_BYTES = 4 << 20
+HEAD_BYTES, FEWEST_HEAD_RECORDS = 256 << 10, 50
+WIDE_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
+LINE_FEED, CARRIAGE_RETURN, QUOTE = b'\n\r"'
+
+Offsets = NDArray[np.int64]
+
+_memchr = types.ExternalFunction("memchr", types.intp(types.intp, types.intc, types.intp))
+
+
+@dataclass(frozen=True)
+class TextBlock:
+    data: bytes
+    bounds: Offsets
+    """Record i is `data[bounds[i]:bounds[i + 1]]`, line end included."""
+    offset: int
+    """Of `data` in the text."""
+    low: float
+    high: float
+    """The share of the file that lies before the block, and before the next."""
+
+
+@dataclass(frozen=True)
+class Text:
+    file: File
+    encoding: str | None
+    """None for UTF-8."""
+    delimiter: str | None = None
+    """If set, a field in quotes may hold line ends."""
+
+    @classmethod
+    def of(cls, file: File, encoding: str | None) -> "Text":
+        """A byte-order mark overrides the encoding given."""
+        with cls(file, None).open() as (read, _):
+            start = read(4)
+        if start.startswith(codecs.BOM_UTF8) or codecs.lookup(encoding or "utf-8").name == "utf-8":
+            encoding = None
+        marked = (name for mark, name in WIDE_MARKS.items() if start.startswith(mark))
+        return cls(file, next(marked, encoding))
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether offsets in the text are offsets in the file."""
+        return self.encoding is None and self.file.codec is None
+
+    @contextmanager
+    def open(self, offset: int = 0) -> Iterator[tuple[Callable[[int], bytes], Callable[[], int]]]:
+        """Functions that read on, in UTF-8, and that tell how much of the file is used up."""
+        with self.file.open() as raw:
+            raw.seek(offset)
+            stream = self.file.unpacking(raw)
+            if self.encoding:
+                # Bytes that do not decode come out as invalid UTF-8, which `records` can place.
+                stream = io.TextIOWrapper(stream, self.encoding, "surrogateescape", newline="")
+            with stream:
+                yield lambda size: self._read(stream, size), raw.tell
+
+    def blocks(self, first: int = 0) -> Iterator[TextBlock]:
+        """Blocks from this one on. Only a plain file can start past the first."""
+        end = first * BLOCK_BYTES
+        rest, low = self._line_before(end), end / (self.file.size + 1)
+        with self.open(end) as (read, tell):
+            while low < 1:
+                fresh = read(BLOCK_BYTES)
+                data, offset, end = rest + fresh, end - len(rest), end + len(fresh)
+                is_last = len(fresh) < BLOCK_BYTES
+                bounds = self._bounds(data, is_last, offset)
+                high = 1.0 if is_last else self._share(end, tell(), low)
+                yield TextBlock(data, bounds, offset, low, high)
+                rest, low = data[bounds[-1] :], high
+
+    def head(self) -> TextBlock:
+        """The first records: enough to judge the file by, and quick to get."""
+        with self.open() as (read, _):
+            data = read(HEAD_BYTES)
+        is_last = len(data) < HEAD_BYTES
+        bounds = self._bounds(data, is_last, 0)
+        if is_last or len(bounds) > FEWEST_HEAD_RECORDS:
+            return TextBlock(data, bounds, 0, 0.0, float(is_last))
+        return next(self.blocks())
+
+    def records(self, block: TextBlock) -> pa.Array:
+        """The block's records as Arrow text, without a copy."""
+        buffers = [None, pa.py_buffer(block.bounds.astype(np.int32)), pa.py_buffer(block.data)]
+        if not block.data.isascii():
+            try:
+                str(memoryview(block.data)[: block.bounds[-1]], "utf-8")
+            except UnicodeDecodeError as error:
+                raise self._undecodable(self.where(block.offset + error.start)) from None
+        return pa.Array.from_buffers(pa.string(), len(block.bounds) - 1, buffers)
+
+    def where(self, offset: int) -> str:
+        """The file and line of an offset. Lines are counted only here, when something is wrong."""
+        line = 1
+        with self.open() as (read, _):
+            last = b""
+            while offset > 0 and (data := read(min(offset, BLOCK_BYTES))[:offset]):
+                line += data.count(b"\n") + data.count(b"\r") - (last + data).count(b"\r\n")
+                offset, last = offset - len(data), data[-1:]
+        return f"{self.file.name}, line {line}"
+
+    def delimited_by(self, delimiter: str) -> "Text":
+        return replace(self, delimiter=delimiter)
+
+    def _read(self, stream: Any, size: int) -> bytes:
+        try:
+            content = stream.read(size)
+        except UnicodeError:
+            raise self._undecodable(self.file.name) from None
+        except ARCHIVE_ERRORS as error:
+            if self.file.codec is None:
+                raise
+            raise self.file.damaged(error) from None
+        return content.encode("utf-8", "surrogatepass") if self.encoding else content
+
+    def _undecodable(self, where: str) -> LogError:
+        return LogError(
+            f"{where}: the text is not {self.encoding or 'UTF-8'}: name its encoding with "
+            "--encoding (cp1252 for Western Windows, gbk for Chinese), or save it as UTF-8."
+        )
+
+    def _share(self, text_read: int, file_read: int, low: float) -> float:
+        """How far through the file a block ends that starts at share `low`. Always below 1."""
+        if self.is_plain:
+            return text_read / (self.file.size + 1)
+        if self.file.size <= SMALL_BYTES:
+            return text_read / (self._length + 1)
+        # A decoder reads ahead, so leave room for the blocks that it may already hold.
+        least, most = low + (1 - low) * 1e-6, low + (1 - low) / 2
+        return float(min(np.clip(file_read / self.file.size, least, most), np.nextafter(1, 0)))
+
+    @cached_property
+    def _length(self) -> int:
+        with self.open() as (read, _):
+            return sum(map(len, iter(partial(read, BLOCK_BYTES), b"")))
+
+    def _line_before(self, offset: int) -> bytes:
+        """The start of the line that is unfinished at this offset."""
+        if offset == 0:
+            return b""
+        reach = min(offset, MAX_LINE_BYTES + 1)
+        with self.open(offset - reach) as (read, _):
+            data = read(reach)
+        return data[max(data.rfind(b"\n"), data.rfind(b"\r", 0, -1)) + 1 :]
+
+    def _bounds(self, data: bytes, is_last: bool, offset: int) -> Offsets:
+        ends = _line_ends(data, is_last)
+        if self.delimiter and QUOTE in data and _may_span_lines(data, ends):
+            ends = _record_ends(data, ends, self.delimiter, is_last)
+        has_mark = offset == 0 and len(ends) > 0 and data.startswith(codecs.BOM_UTF8)
+        bounds = np.concatenate([[len(codecs.BOM_UTF8) if has_mark else 0], ends])
+        too_long = np.diff(bounds, append=len(data)) > MAX_LINE_BYTES
+        if too_long.any():
+            raise line_too_long(self.where(offset + int(bounds[too_long.argmax()])))
+        return bounds
+
+
+def joined(records: pa.Array) -> pa.Buffer:
+    """The text of consecutive records, without a copy."""
+    _, offsets, data = records.buffers()
+    start, stop = np.frombuffer(offsets, np.int32)[[records.offset, records.offset + len(records)]]
+    return data[start:stop]
+
+
+def _line_ends(data: bytes, is_last: bool) -> Offsets:
+    """A carriage return at the very end may yet be followed by its line feed."""
+    codes = np.frombuffer(data, np.uint8)
+    ends = _places(codes, LINE_FEED)
+    if CARRIAGE_RETURN in data:
+        returns = _places(codes[:-1], CARRIAGE_RETURN)
+        ends = np.sort(np.concatenate([ends, returns[codes[returns + 1] != LINE_FEED]]))
+    if is_last and data and data[-1] != LINE_FEED:
+        ends = np.append(ends, len(data) - 1)
+    return ends + 1
+
+
+@kernel
+def _places(codes: Array, byte: int) -> Array:
+    """`flatnonzero(codes == byte)`, at the speed of the C library's search."""
+    places, count = np.empty(len(codes), np.int32), 0  # Only the start is ever touched.
+    start = np.int64(codes.ctypes.data)
+    found = _memchr(start, byte, len(codes))
+    while found:
+        places[count], count = found - start, count + 1
+        found = _memchr(found + 1, byte, start + len(codes) - found - 1)
+    return places[:count].astype(np.int64)
+
+
+def _may_span_lines(data: bytes, ends: Offsets) -> bool:
+    """Whether any line has an odd number of quotes."""
+    if len(ends) == 0:
+        return False
+    is_quote = np.frombuffer(data, np.uint8, ends[-1]) == QUOTE
+    return bool(np.bitwise_xor.reduceat(is_quote.view(np.uint8), np.append(0, ends[:-1])).any())
+
+
+def _record_ends(data: bytes, line_ends: Offsets, delimiter: str, is_last: bool) -> Offsets:
+    """The line ends that are not within quotes. A quote that never closes spoils one line only."""
+    mark = re.escape(delimiter)
+    field = rf'(?:"(?:[^"]++|"")*+"|"(?:[^"\r\n]++|"")*+"[^{mark}\r\n]*+|(?!")[^{mark}\r\n]*+)'
+    record = re.compile(rf"(?>{field}{mark})*+{field}(?:\r\n?+|\n|\Z)".encode())
+    ends, start, stop = [], 0, int(line_ends[-1])
+    while start < stop:
+        if match := record.match(data, start, stop):
+            start = match.end()
+        elif is_last or len(data) - start > MAX_LINE_BYTES:
+            start = int(line_ends[np.searchsorted(line_ends, start, "right")])
+        else:
+            break
+        ends.append(start)
+    return np.array(ends, np.int64)

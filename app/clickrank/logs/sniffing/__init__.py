@@ -1,0 +1,1 @@
+"""What a log's columns hold, judged from samples of its cells."""

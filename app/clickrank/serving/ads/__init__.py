@@ -1,0 +1,1 @@
+"""The table of ads, and their ids."""

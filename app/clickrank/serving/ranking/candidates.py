@@ -1,0 +1,132 @@
+"""From a request's candidates and the table of ads to a lineup."""
+
+from collections.abc import Sequence, Set
+from typing import Any
+
+import numpy as np
+
+from clickrank.columns import Kind
+from clickrank.compiled import Array
+from clickrank.errors import RequestError
+from clickrank.features.encoder import Cells
+from clickrank.features.layouts import RecordLayout
+from clickrank.features.recipe import Recipe
+from clickrank.features.records import Record
+from clickrank.serving.ads.ids import ABSENT, AdId, distinct_keys, find_rows, id_texts
+from clickrank.serving.ads.table import AdTable
+from clickrank.serving.ranking.candidate_set import NO_BID, NOT_IN_TABLE, CandidateSet
+from clickrank.serving.rows import NO_FIELDS, RequestRows, field_number
+
+NO_FEATURES: Record = {}
+SOME_BIDS = "only some candidates have a bid: give one to all of them, or to none"
+
+Sent = tuple[Sequence[AdId], Sequence[Record] | None, Array | None]
+"""The candidates' ids, records and bids. The last two are None where no candidate has any."""
+
+
+class CandidateReader:
+    def __init__(self, recipe: Recipe, rows: RequestRows, ads: AdTable | None) -> None:
+        self._recipe, self._reader, self._ads = recipe, rows.reader, ads
+        self._ad_id = field_number(recipe, recipe.ad_id)
+        self._ranked = ranked_fields(recipe, set(range(len(recipe.fields))))
+        by_id = NO_FIELDS if self._ad_id is None else {self._ad_id}
+        self.supplied = self._ranked & by_id | (ads.fields if ads else NO_FIELDS)
+        """The fields that a candidate has without sending them."""
+        self._table_fields = np.array(sorted(ads.fields if ads else ()), np.int64)[:, None]
+
+    def read(
+        self, candidates: list[Any], context: Cells
+    ) -> tuple[CandidateSet, list[RecordLayout]]:
+        """The lineup, and the layouts of the candidates' features if any were sent."""
+        ids, records, bids = self._split(candidates)
+        keys, _ = distinct_keys(ids)
+        rows, strangers = None, 0
+        if self._ads:
+            rows = np.empty(len(ids), np.int64)
+            strangers = find_rows(keys, self._ads.index, rows)
+        cells, fields = None, self.supplied
+        layouts: list[RecordLayout] = []
+        if records or not self._ads:
+            cells = self._inherited(ids, keys, rows, context)
+            if records:
+                cells, layouts = self._reader.read(records, cells, in_features)
+                sent = (layout.fields for layout in set(layouts))
+                fields = fields.union(*sent) & self._ranked
+        lineup = CandidateSet(ids, cells, fields, bids, records, rows)
+        if strangers:
+            lineup = _without_unknown(lineup, layouts)
+        return self._with_bids(lineup, ids), layouts
+
+    def _split(self, candidates: list[Any]) -> Sent:
+        kinds = set(map(type, candidates))
+        if self._ads is None and kinds - {dict}:
+            bare = next(at for at, each in enumerate(candidates) if type(each) is not dict)
+            message = 'a bare id needs a table of ads: serve with --ads FILE, or send {"id": ...}'
+            raise RequestError(message, ("candidates", bare))
+        if dict not in kinds:
+            return candidates, None, None
+        if len(kinds) > 1:
+            candidates = [each if type(each) is dict else {"id": each} for each in candidates]
+        records = [each.get("features") or NO_FEATURES for each in candidates]
+        bids = [each.get("bid") for each in candidates]
+        return (
+            [each["id"] for each in candidates],
+            records if any(records) else None,
+            np.array(bids, float) if bids.count(None) < len(bids) else None,
+        )
+
+    def _inherited(
+        self, ids: Sequence[AdId], keys: Array, rows: Array | None, context: Cells
+    ) -> Cells:
+        """What the candidates have without their features: the context, the id and the table."""
+        cells = Cells(context.values.repeat(len(ids), axis=1), context.items)
+        cells = self._with_ids(ids, keys, cells)
+        if self._ads and rows is not None:
+            fields, known = self._table_fields, np.flatnonzero(rows != ABSENT)
+            cells.values[fields, known] = self._ads.cells.values[fields, rows[known]]
+        return cells
+
+    def _with_ids(self, ids: Sequence[AdId], keys: Array, cells: Cells) -> Cells:
+        if self._ad_id is None:
+            return cells
+        field = self._recipe.fields[self._ad_id]
+        if field.kind is Kind.CATEGORY and not field.fold_case:
+            cells.values[self._ad_id] = keys
+            return cells
+        records = [{field.name: text} for text in id_texts(ids)]
+        return self._reader.read(records, cells, _in)[0]
+
+    def _with_bids(self, lineup: CandidateSet, sent: Sequence[AdId]) -> CandidateSet:
+        """A candidate's bid overrides the table's. If the table has none, all or none must bid."""
+        rows, bids = lineup.table_rows, lineup.bids
+        if self._ads is None or self._ads.bids is None or rows is None:
+            if bids is not None and np.isnan(bids).any():
+                first = sent.index(lineup.ids[int(np.isnan(bids).argmax())])
+                raise RequestError(SOME_BIDS, ("candidates", first, "bid"))
+            return lineup
+        offered = self._ads.bids.take(rows)
+        if lineup.records:
+            offered[rows == ABSENT] = np.nan
+        bids = offered if bids is None else np.where(np.isnan(bids), offered, bids)
+        return lineup._replace(bids=bids).without(np.isnan(bids), NO_BID)
+
+
+def _without_unknown(lineup: CandidateSet, layouts: list[RecordLayout]) -> CandidateSet:
+    """Skips the strangers to the table that bring no features."""
+    unknown = np.asarray(lineup.table_rows) == ABSENT
+    if layouts:
+        unknown &= [not layout.fields for layout in layouts]
+    return lineup.without(unknown, NOT_IN_TABLE)
+
+
+def ranked_fields(recipe: Recipe, fields: Set[int]) -> frozenset[int]:
+    """These fields without the position: every candidate is scored at the top slot."""
+    return frozenset(fields) - {field_number(recipe, recipe.position)}
+
+
+def in_features(row: int) -> tuple[str | int, ...]:
+    return "candidates", row, "features"
+
+
+def _in(row: int) -> tuple[str | int, ...]:
+    return "candidates", row

@@ -1,0 +1,151 @@
+"""Ranking the candidates of one request."""
+
+import os
+import secrets
+from collections.abc import Callable, Mapping, Sequence
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+
+from clickrank.compiled import Array
+from clickrank.errors import RequestError
+from clickrank.features.encoder import NO_ITEMS, Cells
+from clickrank.features.layouts import RecordLayout
+from clickrank.model.model import Model
+from clickrank.model.ranking import best_first
+from clickrank.model.scoring import sigmoid
+from clickrank.model.tables import TableScorer
+from clickrank.serving.ads.ids import ABSENT, as_sent
+from clickrank.serving.ads.table import AdTable
+from clickrank.serving.ranking.candidate_set import CandidateSet
+from clickrank.serving.ranking.candidates import CandidateReader, in_features
+from clickrank.serving.requests import RankRequest
+from clickrank.serving.rows import Answer, RequestRows, field_number
+
+Recorder = Callable[[Model, str, float, Mapping[str, Any], Sequence[Any], bool], None]
+"""`Journal.record_rank`."""
+
+UNKNOWN_NAMES = attrgetter("unknown")
+DRAWS = 2**63 - 1
+ALL_TIE = (
+    "neither the candidates' ids nor any of their features reach the model, so all would tie: "
+    "send features that it reads, or train with --ad-id COLUMN"
+)
+
+
+class Ranker:
+    def __init__(self, model: Model, rows: RequestRows, ads: AdTable | None) -> None:
+        self._model, self._rows, self._ads = model, rows, ads
+        self._candidates = CandidateReader(model.recipe, rows, ads)
+        self._every_ad = ads.lineup() if ads else None
+        self._table = TableScorer(rows.scorer, ads.fields, ads.cells) if ads else None
+        self._position = field_number(model.recipe, model.recipe.position)
+
+    def rank(self, request: RankRequest, now: float, record: Recorder | None = None) -> Answer:
+        sent = request.get("context") or {}
+        items = self._ads.cells.items if self._ads else NO_ITEMS
+        context, (layout,) = self._rows.read([sent], now, _in_context, items)
+        if self._position is not None:
+            context.values[self._position] = self._rows.blank[self._position]
+        lineup, layouts = self._lineup(request.get("candidates"), context)
+        ignored = self._ignored(layout, layouts, lineup)
+        if lineup.ids and not lineup.fields:
+            raise RequestError(ALL_TIE, ("candidates",))
+
+        probabilities, tally = self._probabilities(context, lineup)
+        scores = _scores(probabilities, lineup)
+        order = self._order(request, context, lineup, scores)
+        ranked = _ranked(lineup, order, probabilities, scores)
+
+        request_id = os.urandom(16).hex()
+        if record:
+            served = self._served(lineup, order, ranked)
+            record(self._model, request_id, now, sent, served, request.get("explore", False))
+        reply: dict[str, Any] = {"request_id": request_id, "ranked": ranked}
+        if lineup.skipped:
+            reply["skipped"] = lineup.skipped
+        return self._rows.answer(reply, probabilities, tally, ignored)
+
+    def _lineup(
+        self, candidates: list[Any] | None, context: Cells
+    ) -> tuple[CandidateSet, list[RecordLayout]]:
+        if candidates is not None:
+            return self._candidates.read(candidates, context)
+        if self._every_ad is None:
+            message = "send the ads to rank, or serve a table of them with --ads FILE"
+            raise RequestError(message, ("candidates",))
+        return self._every_ad, []
+
+    def _ignored(
+        self, context: RecordLayout, candidates: list[RecordLayout], lineup: CandidateSet
+    ) -> set[str]:
+        if not (context.unknown or any(map(UNKNOWN_NAMES, candidates))):
+            return set()
+        names, supplied = self._rows.names, self._candidates.supplied
+        ignored = names.ignored([context], lineup.fields, _in_context)
+        ignored |= names.ignored(candidates, supplied | context.fields, in_features)
+        if not any(layout.has_known for layout in (context, *candidates)):
+            raise names.none_known(("context",) if context.unknown else ("candidates",))
+        return ignored
+
+    def _probabilities(
+        self, context: Cells, lineup: CandidateSet, draw: int = 0
+    ) -> tuple[Array, Array]:
+        if lineup.cells is None:
+            assert self._table and lineup.table_rows is not None
+            log_odds, tally = self._table.log_odds(context, lineup.table_rows, draw)
+            return sigmoid(log_odds), tally
+        scorer = self._rows.scorer
+        plan, tally = scorer.plan(lineup.fields), scorer.tally()
+        return sigmoid(scorer.log_odds(plan, context.values, lineup.cells, tally, draw)), tally
+
+    def _order(
+        self, request: RankRequest, context: Cells, lineup: CandidateSet, scores: Array
+    ) -> Array:
+        """The floor applies to the calibrated scores, even where drawn ones give the order."""
+        merits, count = scores, request.get("top_k") or len(scores)
+        if request.get("explore"):
+            seed = request.get("seed")
+            draw = 1 + (secrets.randbelow(DRAWS) if seed is None else seed % DRAWS)
+            merits = _scores(self._probabilities(context, lineup, draw)[0], lineup)
+        floor = request.get("min_score")
+        if floor is None:
+            return best_first(merits, count)
+        above = np.flatnonzero(scores >= floor)
+        return above[best_first(merits[above], count)]
+
+    def _served(
+        self, lineup: CandidateSet, order: Array, ranked: list[dict[str, Any]]
+    ) -> list[dict[str, Any]]:
+        """The ranked ads with their raw features: their own over the table's."""
+        features: list[Any] = [{}] * len(ranked)
+        if self._ads and lineup.table_rows is not None:
+            table, rows = self._ads.features, lineup.table_rows[order].tolist()
+            features = [{} if row == ABSENT else table[row] for row in rows]
+        if records := lineup.records:
+            own = [records[at] for at in order.tolist()]
+            features = list(map(dict.__or__, features, own)) if self._ads else own
+        return [
+            {"id": ad["id"], "probability": ad["probability"], "features": each}
+            for ad, each in zip(ranked, features, strict=True)
+        ]
+
+
+def _in_context(_row: int) -> tuple[str]:
+    return ("context",)
+
+
+def _scores(probabilities: Array, lineup: CandidateSet) -> Array:
+    return probabilities if lineup.bids is None else probabilities * lineup.bids
+
+
+def _ranked(
+    lineup: CandidateSet, order: Array, probabilities: Array, scores: Array
+) -> list[dict[str, Any]]:
+    columns = order.tolist(), probabilities[order].tolist(), scores[order].tolist()
+    ids = lineup.ids
+    return [
+        {"id": as_sent(ids[at]), "probability": probability, "score": score}
+        for at, probability, score in zip(*columns, strict=True)
+    ]

@@ -1,0 +1,1 @@
+"""Following the live version and the table of ads."""

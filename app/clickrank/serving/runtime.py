@@ -1,0 +1,93 @@
+"""Every answer that one model gives, with one table of ads. It never changes once made."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from clickrank.compiled import Array
+from clickrank.features.encoder import Cells
+from clickrank.features.records import Place, Record
+from clickrank.model.explain import shares
+from clickrank.model.model import Model
+from clickrank.model.scoring import sigmoid
+from clickrank.serving.ads.table import AdTable
+from clickrank.serving.ranking.ranker import Ranker
+from clickrank.serving.replies import ModelSummary
+from clickrank.serving.requests import BatchRequest, PredictRequest
+from clickrank.serving.rows import NO_FIELDS, Answer, RequestRows
+
+SUMMARY_FIGURES = ("rows", "log_loss", "auc", "normalized_entropy", "calibration")
+
+
+class ModelRuntime:
+    def __init__(self, model: Model, ads: AdTable | None = None) -> None:
+        self.model, self.ads = model, ads
+        self._rows = RequestRows(model)
+        self._plan = self._rows.scorer.plan(frozenset(range(len(model.recipe.fields))))
+        self.rank = Ranker(model, self._rows, ads).rank
+
+    def predict(self, request: PredictRequest, now: float) -> Answer:
+        _, probabilities, tally, ignored = self._score([request["features"]], now, _in_features)
+        reply = {"probability": probabilities.item()}
+        return self._rows.answer(reply, probabilities, tally, ignored)
+
+    def predict_batch(self, request: BatchRequest, now: float) -> Answer:
+        _, probabilities, tally, ignored = self._score(request["instances"], now, _in_instances)
+        reply = {"probabilities": probabilities.tolist()}
+        return self._rows.answer(reply, probabilities, tally, ignored)
+
+    def explain(self, request: PredictRequest, now: float) -> Answer:
+        record = request["features"]
+        cells, probabilities, tally, ignored = self._score([record], now, _in_features)
+        terms = shares(self.model, cells, record)
+        reply = {
+            "probability": probabilities.item(),
+            "log_odds": math.fsum([self.model.intercept, *(term.contribution for term in terms)]),
+            "intercept": self.model.intercept,
+            "terms": [term._asdict() for term in terms],
+        }
+        return self._rows.answer(reply, probabilities, tally, ignored)
+
+    def summary(self) -> ModelSummary:
+        """Holds no value from the training data."""
+        recipe, card = self.model.recipe, self.model.card
+        figures: dict[str, Any] = card["figures"] or {}
+        return ModelSummary(
+            model_version=self.model.version,
+            fields=[{"name": field.name, "kind": field.kind} for field in recipe.fields],
+            terms=[":".join(term.factors) for term in recipe.terms],
+            ad_id=recipe.ad_id,
+            time=recipe.time,
+            position=recipe.position,
+            rows=card["rows"],
+            figures={name: figures[name] for name in SUMMARY_FIGURES if name in figures},
+            ads=len(self.ads.ids) if self.ads else None,
+        )
+
+    def warm_up(self) -> None:
+        """Load or compile every kernel that a request may need."""
+        blank = {field.name: b"" for field in self.model.recipe.fields}
+        self.rank({"candidates": []}, now=0)
+        self.explain({"features": blank}, now=0)
+
+    def _score(
+        self, records: Sequence[Record], now: float, place: Place
+    ) -> tuple[Cells, Array, Array, set[str]]:
+        """The records' cells, their probabilities, their tally and the names that were ignored."""
+        rows = self._rows
+        cells, layouts = rows.read(records, now, place)
+        if ignored := rows.names.ignored(layouts, NO_FIELDS, place):
+            for row, layout in enumerate(layouts):
+                if layout.unknown and not layout.has_known:
+                    raise rows.names.none_known(place(row))
+        tally = rows.scorer.tally()
+        probabilities = sigmoid(rows.scorer.log_odds(self._plan, rows.blank, cells, tally))
+        return cells, probabilities, tally, ignored
+
+
+def _in_features(_row: int) -> tuple[str]:
+    return ("features",)
+
+
+def _in_instances(row: int) -> tuple[str, int]:
+    return "instances", row

@@ -1,0 +1,1 @@
+"""A simulated ad network whose true click probabilities are known."""

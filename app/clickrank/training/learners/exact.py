@@ -1,0 +1,152 @@
+"""Fitting by a solver that goes over all the rows until the objective is least."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from clickrank.compiled import Array
+from clickrank.features.encoder import Encoder
+from clickrank.solvers import Fit, solve
+from clickrank.solvers.chunks import Chunk
+from clickrank.solvers.likelihood import Likelihood, LocalRows
+from clickrank.solvers.objective import Objective
+from clickrank.training.learners import plain
+from clickrank.training.learners.chunk_cache import ChunkCache
+from clickrank.training.learners.estimate import Estimate
+from clickrank.training.learners.learner import LocalLearner
+from clickrank.training.learners.priors import Priors
+from clickrank.training.learners.vocabulary import Eviction, Features, unseen_weights
+from clickrank.training.plan import Plan
+from clickrank.training.progress import Progress
+from clickrank.training.resume import Parent
+
+TRIAL_TOLERANCE = 3e-3
+"""Enough for the held-out figures, whose own noise is far larger."""
+CURVE_POINTS = 200
+
+
+@dataclass(frozen=True)
+class Prior:
+    """A resumed fit's prior: the weights that the parent had, and the evidence behind them."""
+
+    weights: Array
+    information: Array
+
+
+class ExactFit:
+    """Fits a likelihood, wherever its rows are. A later fit starts from the one before."""
+
+    def __init__(self, plan: Plan, progress: Progress) -> None:
+        self._plan, self._progress, self._encoder = plan, progress, Encoder(plan.recipe)
+        self._curve: list[tuple[float, float]] = []
+        self._last: tuple[Array, Array] | None = None
+        """The last fit's parameters: the weights' own, and the shared ones."""
+
+    def estimate(
+        self, rows: Likelihood, features: Features, final: bool, belief: Prior | None = None
+    ) -> Estimate:
+        objective, priors = self._objective(rows, features, belief)
+        fit = self._solve(objective, features, final)
+        weights = (priors or objective).weights(fit.parameters).copy()
+        weights[0] += self._plan.recipe.offset
+        information = rows.hessian_diagonal(objective.weights(fit.parameters))
+        if belief:
+            information = information + belief.information
+        is_plain = self._plan.recipe.plain
+        more = plain.ledger_columns(objective, fit.parameters) if is_plain and final else {}
+        curve = self._curve[:: -max(len(self._curve) // CURVE_POINTS, 1)][::-1]
+        return Estimate(features, weights, information, fit.solver, fit.converged, curve, more)
+
+    def forget(self, eviction: Eviction) -> None:
+        if self._last:
+            own, shared = self._last
+            self._last = eviction.applied_to(own), shared
+
+    def _objective(
+        self, rows: Likelihood, features: Features, belief: Prior | None
+    ) -> tuple[Objective, Priors | None]:
+        recipe, basis, center, priors = self._plan.recipe, None, None, None
+        l2 = np.array([*recipe.penalties, 0])[features.terms]
+        if belief:
+            l2, center = l2 + belief.information, belief.weights.copy()
+            center[0] -= recipe.offset
+        elif recipe.plain or not l2[1:].all():
+            free = plain.free_weights(self._encoder, features, self._plan.options.l1)
+            l2, basis = l2[free], plain.selection(free, len(features))
+        elif any(term.shared_penalty is not None for term in recipe.terms):
+            priors = Priors(self._encoder, features)
+            l2, basis = np.concatenate([l2, priors.penalties]), priors.basis()
+        l1 = np.full(len(l2), self._plan.options.l1)
+        l1[0] = 0
+        return Objective(rows, l2, l1, basis, center), priors
+
+    def _solve(self, objective: Objective, features: Features, final: bool) -> Fit:
+        settings = self._plan.options.settings
+        is_literal = settings.iterations or settings.learning_rate or settings.init is not None
+        starts_anew = is_literal or self._plan.recipe.plain or objective.size < len(features)
+        fit = solve(
+            objective,
+            settings if final else replace(settings, tolerance=TRIAL_TOLERANCE),
+            start=None if starts_anew else self._start(objective, len(features)),
+            name_of=lambda parameter: self._name(objective, features, parameter),
+            on_iteration=self._progress.iterated,
+        )
+        earlier = [] if starts_anew else self._curve
+        losses = enumerate((float(step.loss) for step in fit.iterations), len(earlier))
+        self._curve = [*earlier, *losses]
+        self._last = fit.parameters[: len(features)], fit.parameters[len(features) :]
+        return fit
+
+    def _start(self, objective: Objective, weights: int) -> Array | None:
+        if not self._last:
+            return None
+        (own, shared), start = self._last, objective.base_rate_parameters()
+        start[: len(own)] = own
+        if len(shared) == objective.size - weights:
+            start[weights:] = shared
+        return start
+
+    def _name(self, objective: Objective, features: Features, parameter: int) -> str:
+        weight = parameter
+        if objective.basis is not None:
+            weight = int(objective.basis[:, [parameter]].toarray().argmax())
+        if not weight:
+            return "the intercept"
+        recipe, value = self._plan.recipe, features.names[weight].as_py()
+        term = recipe.term_label(recipe.terms[features.terms[weight]])
+        return term if value is None else f"{term}={value}"
+
+
+class ExactLearner(LocalLearner):
+    def __init__(self, plan: Plan, parent: Parent | None, progress: Progress) -> None:
+        super().__init__(plan, parent, progress)
+        self.shelf = ChunkCache(on_disk=not plan.fits_in_memory)
+        self._fit = ExactFit(plan, progress)
+        self._inherited_belief = Prior(parent.weights, parent.information) if parent else None
+
+    def take(self, chunk: Chunk, new_terms: Array) -> None:
+        self.shelf.put(chunk)
+
+    def forget(self, eviction: Eviction) -> None:
+        self.shelf.move(eviction.moved)
+        self._fit.forget(eviction)
+        if belief := self._inherited_belief:
+            weights, information = map(eviction.applied_to, (belief.weights, belief.information))
+            self._inherited_belief = Prior(weights, information)
+
+    def fit(self, final: bool) -> Estimate:
+        features = self.vocabulary.features()
+        rows = LocalRows(self.shelf.chunks(), len(features))
+        return self._fit.estimate(rows, features, final, self._belief(features))
+
+    def close(self) -> None:
+        self.shelf.close()
+
+    def _belief(self, features: Features) -> Prior | None:
+        """A key that the parent never saw starts from its term's weight for unseen values."""
+        if not (belief := self._inherited_belief):
+            return None
+        new_terms = features.terms[len(belief.weights) :]
+        unseen = belief.weights[unseen_weights(self.encoder)]
+        weights = np.concatenate([belief.weights, unseen[new_terms]])
+        return Prior(weights, np.concatenate([belief.information, np.zeros(len(new_terms))]))

@@ -1,0 +1,69 @@
+"""The terms' shared priors, as the basis of an objective: weights = own + curves @ shared."""
+
+from typing import Any
+
+import numpy as np
+
+from clickrank.compiled import Array
+from clickrank.features.encoder import Encoder
+from clickrank.features.recipe import View
+from clickrank.training.curves import bin_curve, frequency_curve, frequency_levels
+from clickrank.training.learners.vocabulary import Features, unseen_weights
+
+
+class Priors:
+    def __init__(self, encoder: Encoder, features: Features) -> None:
+        self._encoder, self._features = encoder, features
+        terms = encoder.recipe.terms
+        self._curves = {
+            number: bin_curve(bins) if (bins := self._bin_count(number)) else frequency_curve()
+            for number, term in enumerate(terms)
+            if term.shared_penalty is not None
+        }
+        widths = [curve.shape[1] for curve in self._curves.values()]
+        shared = np.array([terms[number].shared_penalty for number in self._curves])
+        self.penalties = shared.repeat(widths)
+        """Of the shared parameters, which follow the weights' own."""
+
+    def basis(self) -> Any:
+        """For fitting: a training row does not count itself among the rows with its value."""
+        from scipy import sparse  # Slow to import, and most fits do without it.
+
+        shared = sparse.csr_array(self._stacked())[self._levels(self._features.counts - 1)]
+        return sparse.hstack([sparse.eye_array(len(self._features), format="csr"), shared], "csr")
+
+    def weights(self, parameters: Array) -> Array:
+        """For serving, where all the training rows with a value are other rows."""
+        own, shared = np.split(parameters, [len(self._features)])
+        return own + (self._stacked() @ shared)[self._levels(self._features.counts)]
+
+    def _stacked(self) -> Array:
+        """Every curve's levels by all shared parameters, below a row for weights with no curve."""
+        stacked = np.zeros((1 + sum(map(len, self._curves.values())), len(self.penalties)))
+        row, column = 1, 0
+        for curve in self._curves.values():
+            stacked[row : row + len(curve), column : column + curve.shape[1]] = curve
+            row, column = row + len(curve), column + curve.shape[1]
+        return stacked
+
+    def _levels(self, others: Array) -> Array:
+        """Each weight's row in the stack of curves."""
+        terms, firsts = self._features.terms, np.zeros(len(self._encoder.term_factors), np.int32)
+        firsts[list(self._curves)] = np.cumsum([1, *map(len, self._curves.values())])[:-1]
+        levels = frequency_levels(others)
+        for term in filter(self._bin_count, self._curves):
+            weights = np.flatnonzero(terms == term)
+            levels[weights] = self._bin_codes(term, self._features.keys[weights])
+        rows = np.where(firsts[terms] > 0, firsts[terms] + levels, 0)
+        rows[: unseen_weights(self._encoder).start] = 0
+        return rows
+
+    def _bin_count(self, term: int) -> int:
+        """0 unless the term is one number's bins."""
+        factor, *crossed = self._encoder.term_factors[term]
+        return len(factor.edges) + 1 if factor.view is View.BINS and not crossed else 0
+
+    def _bin_codes(self, term: int, keys: Array) -> list[int]:
+        every = self._encoder.keys_of_codes(term, np.arange(self._bin_count(term) + 1))
+        codes = {key: code for code, key in enumerate(every.tolist())}
+        return [codes.get(key, 0) for key in keys.tolist()]

@@ -1,0 +1,104 @@
+"""Learning in one pass, with memory that follows the features kept and not the rows."""
+
+import numpy as np
+
+from clickrank.compiled import Array
+from clickrank.errors import FitError
+from clickrank.solvers.chunks import Chunk
+from clickrank.solvers.ftrl import Ftrl, N, Z
+from clickrank.training.learners.chunk_cache import ChunkCache
+from clickrank.training.learners.estimate import Estimate
+from clickrank.training.learners.learner import LocalLearner
+from clickrank.training.learners.vocabulary import Eviction, unseen_weights
+from clickrank.training.plan import Plan
+from clickrank.training.progress import Progress
+from clickrank.training.resume import Parent
+
+CURVE_POINTS = 50
+WEEKDAY_INERTIA = 1000.0
+"""Added to a weekday's penalty in a stream that keeps the log's order.
+
+A new day's weight is the quickest to move, so it would take up the drift of all the others, and
+keep it when the day is over.
+"""
+
+
+class StreamingLearner(LocalLearner):
+    def __init__(self, plan: Plan, parent: Parent | None, progress: Progress) -> None:
+        super().__init__(plan, parent, progress)
+        self._unseen = unseen_weights(self.encoder)
+        self._penalties = np.array(plan.recipe.penalties)
+        if not plan.shuffled:
+            self._penalties += WEEKDAY_INERTIA * np.array(plan.weekday_terms, bool)
+        self._ftrl = Ftrl(plan.options.settings.learning_rate, plan.options.l1)
+        self._ftrl.grow(np.append(self._penalties, 0)[self.vocabulary.features().terms])
+        if parent:
+            self._inherit(parent)
+        self._shelf = ChunkCache(on_disk=not plan.fits_in_memory) if plan.shuffled else None
+        self._random = np.random.default_rng(plan.options.settings.seed)
+        self._losses: list[tuple[int, float, float]] = []
+
+    def take(self, chunk: Chunk, new_terms: Array) -> None:
+        first_new = len(self._ftrl.state)
+        self._ftrl.grow(self._penalties[new_terms])
+        self._ftrl.state[first_new:, Z] = self._ftrl.state[self._unseen, Z][new_terms]
+        if self._shelf:
+            self._shelf.put(chunk.take(self._random.permutation(len(chunk))))
+        else:
+            self._learn(chunk)
+
+    def forget(self, eviction: Eviction) -> None:
+        self._ftrl.keep(eviction.kept)
+        if self._shelf:
+            self._shelf.move(eviction.moved)
+
+    def fit(self, final: bool) -> Estimate:
+        if self._shelf:
+            for chunk in self._shelf.shuffled(self._random):
+                self._learn(chunk)
+            self._shelf.close()
+            self._shelf = ChunkCache(on_disk=False)
+        features, weights, state = (
+            self.vocabulary.features(),
+            self._ftrl.weights(),
+            self._ftrl.state,
+        )
+        if not np.isfinite(weights).all():
+            raise FitError("FTRL gave a weight that is not finite: lower --learning-rate.")
+        if not self.plan.options.l1:
+            weights[self._unseen] = self._typical_weights(features.terms, weights)
+        z, information = state[:, Z].copy(), state[:, N].copy()
+        return Estimate(features, weights, information, "ftrl", True, self._curve(), {"z": z})
+
+    def close(self) -> None:
+        if self._shelf:
+            self._shelf.close()
+
+    def _inherit(self, parent: Parent) -> None:
+        """Carry on from the parent's own state, unless other penalties make it other weights."""
+        keys, information = slice(self._unseen.stop, None), parent.information.copy()
+        if parent.z is not None:
+            self._ftrl.state[:, Z], self._ftrl.state[:, N] = parent.z, information
+            if np.allclose(self._ftrl.weights()[keys], parent.weights[keys], atol=1e-6):
+                return
+        information[self._unseen] = 0  # New keys start from these weights, knowing nothing.
+        self._ftrl.assume(np.arange(len(information)), parent.weights, information)
+
+    def _learn(self, chunk: Chunk) -> None:
+        step = max(self.plan.rows // CURVE_POINTS, 100)
+        for rows in (chunk.span(first, first + step) for first in range(0, len(chunk), step)):
+            self._losses.append((len(rows), self._ftrl.learn(rows), float(rows.trials.sum())))
+
+    def _typical_weights(self, terms: Array, weights: Array) -> Array:
+        """Each term takes on part of the intercept in a stream, so zero is no fair guess for it."""
+        keys, count = slice(self._unseen.stop, None), len(self._penalties)
+        sums = np.bincount(terms[keys], weights[keys], count)
+        return sums / np.maximum(np.bincount(terms[keys], minlength=count), 1)
+
+    def _curve(self) -> list[tuple[float, float]]:
+        """The mean loss so far, of each row from before it was learnt."""
+        rows, losses, trials = np.cumsum(np.reshape(self._losses, (-1, 3)), axis=0).T
+        points = np.column_stack([rows, losses / np.maximum(trials, 1e-300)])
+        return [
+            tuple(point) for point in points[:: -max(len(rows) // CURVE_POINTS, 1)][::-1].tolist()
+        ]

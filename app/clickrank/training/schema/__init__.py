@@ -1,0 +1,1 @@
+"""Which columns become fields, of which kinds and in which roles."""

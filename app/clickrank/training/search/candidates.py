@@ -1,0 +1,102 @@
+"""The views of each field that the search may use, and the sample's groups under each."""
+
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+
+from clickrank.columns import Kind
+from clickrank.compiled import Array
+from clickrank.features.bins import quantile_edges
+from clickrank.features.encoder import Cells, Encoder
+from clickrank.features.keys import term_keys
+from clickrank.features.recipe import Factor, Field, Recipe, Term, View
+from clickrank.logs import Batch
+from clickrank.training.search.groups import Groups
+
+FINE_BINS, COARSE_BINS = 64, (4, 16)
+FEW_VALUES = 32
+"""A number with no more values than this has a bin for each, and is not also tried as ids."""
+
+
+@dataclass(frozen=True)
+class CandidateFactor:
+    factor: Factor
+    groups: Groups
+    bins: Array
+    """The code of each group, if the groups are bins."""
+
+
+class CandidateFactors:
+    def __init__(self, recipe: Recipe, sample: Batch, quantities: frozenset[str]) -> None:
+        """`quantities` were declared to be numbers, and so are never tried as ids."""
+        self._own: list[str] = []
+        self.crossable: list[str] = []
+        fields = [self._offer(recipe, f, sample, f.name in quantities) for f in recipe.fields]
+        self.recipe = recipe.replace(fields=fields)
+        declared = [term.factors for term in recipe.terms if len(term.factors) > 1]
+        names = dict.fromkeys([*self._own, *self.crossable, *(n for d in declared for n in d)])
+        encoder = Encoder(self.recipe.replace(terms=[Term(factors=(name,)) for name in names]))
+        self.by_name = _grouped(encoder, encoder.cells(sample.columns, len(sample)))
+        own = sorted(self._own, key=lambda name: self.by_name[name].groups.size)
+        self.first_terms = [*((name,) for name in own), *declared]
+        roles = (recipe.ad_id, recipe.position)
+        kept = [(name,) for name in own if self.by_name[name].factor.field.name in roles]
+        self.kept_terms = {*kept, *declared}
+        """Never dropped, however weak."""
+
+    @property
+    def tell_rows_apart(self) -> bool:
+        """Whether some category seldom repeats."""
+        categories = (o.groups for o in self.by_name.values() if o.factor.view is View.CATEGORY)
+        return any(2 * groups.size > len(groups.rows) for groups in categories)
+
+    def groups(self, factors: tuple[str, ...]) -> Groups:
+        parts = sorted((self.by_name[name].groups for name in factors), key=lambda part: part.size)
+        return reduce(Groups.crossed, parts)
+
+    def _offer(self, recipe: Recipe, field: Field, sample: Batch, is_quantity: bool) -> Field:
+        """Note the field's factors, and return it with the bins that they need."""
+        if field.kind is Kind.NUMBER:
+            field, own, crossable = _number_views(field, sample.columns[field.name], is_quantity)
+        else:
+            singles = (recipe.factor(t.factors[0]) for t in recipe.terms if len(t.factors) == 1)
+            own = crossable = [factor.name for factor in singles if factor.field is field]
+        self._own += own[:1] if field.name == recipe.position else own
+        self.crossable += [] if field.name == recipe.position else crossable
+        return field
+
+
+def _number_views(
+    field: Field, numbers: Array, is_quantity: bool
+) -> tuple[Field, list[str], list[str]]:
+    """The field with its bins, the factors that start as terms, and those that may be crossed."""
+    values = np.unique(numbers[~np.isnan(numbers)])
+    sizes = [FINE_BINS, *(size for size in COARSE_BINS if 2 * size < len(values))]
+    bins = {str(size): quantile_edges(numbers, size) for size in sizes}
+    fine, *coarse = (f"{field.name}/{size}" for size in sizes)
+    field = field.model_copy(update={"bins": field.bins | bins})
+    may_be_ids = len(numbers) >= 2 * len(values) and np.array_equal(values, np.floor(values))
+    exact = (
+        [f"{field.name}/exact"]
+        if may_be_ids and len(values) > FEW_VALUES and not is_quantity
+        else []
+    )
+    return field, [fine, *exact], [*coarse, fine, *exact]
+
+
+def _grouped(encoder: Encoder, cells: Cells) -> dict[str, CandidateFactor]:
+    """For an encoder that has each factor as a term."""
+    codes, rows = encoder.codes(cells), np.arange(cells.values.shape[1], dtype=np.int32)
+    offers = {}
+    for number, factor in enumerate(encoder.factors):
+        if factor.view is View.LIST:
+            starts, keys, _ = term_keys(codes, cells.items, encoder.term_table[[number]])
+            groups = Groups.of(keys, rows.repeat(np.diff(starts)), is_list=True)
+        else:
+            groups = Groups.of(codes[number], rows)
+        bins = np.zeros(groups.size, np.int32)
+        if factor.view is View.BINS:
+            bins[groups.keys] = codes[number]
+        offers[factor.name] = CandidateFactor(factor, groups, bins)
+    return offers

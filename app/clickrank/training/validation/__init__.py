@@ -1,0 +1,1 @@
+"""Judging a model before it goes live: the hold-out and the gate."""

@@ -1,0 +1,151 @@
+"""Cells of any type as text: what a CSV file would hold for them."""
+
+import ast
+import json
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from clickrank.columns import ITEM_SEPARATOR
+from clickrank.nulls import is_valid
+
+Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+
+PLACEHOLDER = r"(?i:|-+|[–—?.]|null|none|nil|nan|nat|n/?a|n\.a\.|#n/a|<na>|\\n)"  # noqa: RUF001
+"""How people write that a number or a time is missing. In a category these are ordinary values."""
+LIST_ITEM = r"""("([^"\\]|\\.)*"|'([^'\\]|\\.)*'|[-\d.]+)"""
+WRITTEN_LIST = rf"\[\s*({LIST_ITEM}(\s*,\s*{LIST_ITEM})*)?\s*\]"
+NAN_UNLESS_VALID = np.array([np.nan, 0.0])
+
+
+def matches(text: pa.Array, pattern: str) -> Mask:
+    """Which cells the pattern matches from end to end."""
+    return as_mask(pc.match_substring_regex(text, f"^(?:{pattern})$"))
+
+
+def as_mask(flags: pa.Array) -> Mask:
+    return np.asarray((flags.fill_null(False) if flags.null_count else flags).to_numpy(False))
+
+
+def as_floats(numbers: pa.Array) -> Floats:
+    """NaN for null."""
+    floats = numbers.cast(pa.float64(), safe=False)
+    if not floats.null_count or floats.null_count == len(floats):
+        return np.asarray(floats.to_numpy(zero_copy_only=False))
+    # Arrow's own conversion branches on each cell, which is slow where many are null.
+    values = np.frombuffer(floats.buffers()[1], count=len(floats), offset=8 * floats.offset)
+    return values + NAN_UNLESS_VALID.take(is_valid(floats).view(np.uint8))
+
+
+def is_numeric(kind: pa.DataType) -> bool:
+    types = pa.types
+    return bool(types.is_integer(kind) or types.is_floating(kind) or types.is_null(kind))
+
+
+def is_list(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_nested(kind) and hasattr(kind, "value_type"))
+
+
+def is_time(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_timestamp(kind) or pa.types.is_date(kind))
+
+
+def decoded(cells: pa.Array) -> pa.Array:
+    return cells.dictionary_decode() if pa.types.is_dictionary(cells.type) else cells
+
+
+def as_category(cells: pa.Array) -> pa.Array:
+    """Text, as a dictionary where that saves work."""
+    if cells.type == pa.string():
+        return cells
+    if is_numeric(cells.type) and cells.null_count < len(cells):
+        cells = cells.dictionary_encode()
+    if not pa.types.is_dictionary(cells.type) or len(cells.dictionary) > 2 * len(cells):
+        return as_text(cells)
+    words = as_text(cells.dictionary).fill_null("")
+    return pa.DictionaryArray.from_arrays(cells.indices.cast(pa.int32()), words, safe=False)
+
+
+def as_list(cells: pa.Array) -> pa.Array:
+    """Lists as joined text, also where delimited text spells them as `["a", "b"]`."""
+    text = as_text(cells)
+    if is_list(cells.type) or not as_mask(pc.starts_with(text, "[")).any():
+        return text
+    is_written = pa.array(matches(text, WRITTEN_LIST))
+    return pc.replace_with_mask(text, is_written, _each(text.filter(is_written), _written_list))
+
+
+def as_text(cells: pa.Array) -> pa.Array:
+    cells = decoded(cells)
+    if is_list(cells.type):
+        return _joined_items(cells)
+    if pa.types.is_floating(cells.type):
+        return _float_text(cells)
+    if pa.types.is_nested(cells.type):
+        return pa.array(map(text_of, cells.to_pylist()), pa.string())
+    try:
+        return cells.cast(pa.string())
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        return pa.array(map(text_of, cells.to_pylist()), pa.string())
+
+
+def text_of(value: Any) -> str | None:
+    """One Python value as text."""
+    if value is None or isinstance(value, str):
+        return value
+    if isinstance(value, bool | np.bool_):
+        return str(value).lower()
+    if isinstance(value, float | np.floating):
+        return None if np.isnan(value) else str(int(value) if value.is_integer() else value)
+    if isinstance(value, list | tuple | set | np.ndarray):
+        return ITEM_SEPARATOR.join(filter(None, map(text_of, value)))
+    if isinstance(value, dict):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    return value.hex() if isinstance(value, bytes) else str(value)
+
+
+def distinct(cells: pa.Array) -> tuple[pa.Array, Any]:
+    """The different texts, trimmed, and each cell's index among them. Null is the empty text."""
+    coded = as_text(cells).fill_null("").dictionary_encode()
+    return pc.utf8_trim_whitespace(coded.dictionary), coded.indices.to_numpy()
+
+
+def widened(numbers: pa.Array) -> pa.Array:
+    """Single-precision numbers as they print, so that 0.1 is the 0.1 of a text file."""
+    if numbers.type not in (pa.float16(), pa.float32()):
+        return numbers
+    coded = numbers.cast(pa.float32()).dictionary_encode()
+    return coded.dictionary.cast(pa.string()).cast(pa.float64()).take(coded.indices)
+
+
+def _float_text(numbers: pa.Array) -> pa.Array:
+    try:
+        return numbers.cast(pa.int64()).cast(pa.string())
+    except pa.ArrowInvalid:
+        return _each(widened(numbers), text_of)
+
+
+def _joined_items(lists: pa.Array) -> pa.Array:
+    lengths = pc.list_value_length(lists).fill_null(0).to_numpy()
+    offsets = pa.array(np.append(0, lengths.cumsum()), pa.int32())
+    items = as_text(pc.list_flatten(lists)).fill_null("")
+    return pc.binary_join(pa.ListArray.from_arrays(offsets, items), ITEM_SEPARATOR)
+
+
+def _written_list(text: str) -> str | None:
+    for parse in (json.loads, ast.literal_eval):
+        try:
+            return text_of(parse(text))
+        except (ValueError, SyntaxError):
+            continue
+    return text
+
+
+def _each(cells: pa.Array, spell: Callable[[Any], str | None]) -> pa.Array:
+    coded = cells.dictionary_encode()
+    return pa.array(map(spell, coded.dictionary.to_pylist()), pa.string()).take(coded.indices)
