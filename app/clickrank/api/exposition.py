@@ -19,7 +19,7 @@ from prometheus_client.registry import Collector
 
 from clickrank.compiled import Array
 from clickrank.model.model import Model
-from clickrank.model.steps import MISSED, UNSEEN
+from clickrank.model.scoring import MISSED, UNSEEN
 from clickrank.serving import metrics
 from clickrank.serving.metrics import ROUTES, ROWS, SHEET, STATUSES, Count
 

@@ -54,6 +54,10 @@ class Encoder:
         """The plain numbers, in the order of the model's slopes."""
         self.blank = np.array([_cell(field, None) for field in recipe.fields], np.uint64)
         """Each field's cell where it is missing."""
+        self.blank_row = self.blank[:, None].copy()
+        self.every_field = frozenset(range(len(recipe.fields)))
+        self.term_fields = [frozenset(map(self.field_number, term)) for term in self.term_factors]
+        """The fields that each term reads."""
         self.edges = np.array([edge for factor in self.factors for edge in factor.edges], float)
         self.factor_table = self._factor_table()
         self.term_table = np.array(

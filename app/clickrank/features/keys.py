@@ -37,16 +37,20 @@ def factor_codes(values: Array, factors: Array, edges: Array) -> Array:
     """The code of each factor in each row: MISSING, a category's, or a bin's number plus one."""
     codes = np.empty((len(factors), values.shape[1]), np.uint64)
     for number in range(len(factors)):
-        factor = factors[number]
-        cells, default = values[factor["field"]], _number(factor["default"], np.nan)
-        if factor["view"] <= LIST:
-            _text_codes(cells, factor["default"], codes[number])
-        elif factor["view"] == BINS:
-            own_edges = edges[factor["first_edge"] : factor["first_edge"] + factor["edges"]]
-            _bin_codes(cells, own_edges, default, codes[number])
-        else:
-            _number_codes(cells, factor["view"], default, codes[number])
+        fill_codes(values, factors[number], edges, codes[number])
     return codes
+
+
+@inlined
+def fill_codes(values: Array, factor: np.void, edges: Array, codes: Array) -> None:
+    cells, default = values[factor["field"]], _number(factor["default"], np.nan)
+    if factor["view"] <= LIST:
+        _text_codes(cells, factor["default"], codes)
+    elif factor["view"] == BINS:
+        own_edges = edges[factor["first_edge"] : factor["first_edge"] + factor["edges"]]
+        _bin_codes(cells, own_edges, default, codes)
+    else:
+        _number_codes(cells, factor["view"], default, codes)
 
 
 @kernel
@@ -66,7 +70,7 @@ def term_keys(codes: Array, items: Array, terms: Array) -> tuple[Array, Array, A
         for at in range(starts[first], starts[first + count], KEYS_A_CACHE_LINE):
             prefetch(keys, at + BLOCK_ROWS * len(terms))  # The next block's scattered writes.
         for term in terms:
-            mix_factors(codes, first, count, term, mixed)
+            _mix_factors(codes, first, count, term, mixed)
             if _is_ragged(term):
                 last = codes[term["factors"][term["size"] - 1], first : first + count]
                 _append_ragged(last, items, term, mixed, keys, owners, ends)
@@ -76,13 +80,13 @@ def term_keys(codes: Array, items: Array, terms: Array) -> tuple[Array, Array, A
 
 
 @inlined
-def mix(key: np.uint64, code: np.uint64) -> np.uint64:
+def _mix(key: np.uint64, code: np.uint64) -> np.uint64:
     """A term's key, one factor further. Never 0, which marks a table's empty slots."""
     return max(avalanche(key ^ code), ONE)
 
 
 @inlined
-def mix_factors(codes: Array, first: int, count: int, term: np.void, mixed: Array) -> None:
+def _mix_factors(codes: Array, first: int, count: int, term: np.void, mixed: Array) -> None:
     """The keys of `count` rows from `first`, short of a last factor that is ragged."""
     seed = term["seed"]
     for row in range(count):
@@ -90,12 +94,12 @@ def mix_factors(codes: Array, first: int, count: int, term: np.void, mixed: Arra
     for place in range(term["size"] - _is_ragged(term)):
         factor = codes[term["factors"][place], first:]
         for row in range(count):
-            mixed[row] = mix(mixed[row], factor[row])
+            mixed[row] = _mix(mixed[row], factor[row])
 
 
 @inlined
-def item_code(last: np.uint64, item: int, items: Array) -> np.uint64:
-    """The code that ends one of the `key_count` keys of a ragged term."""
+def _item_code(last: np.uint64, item: int, items: Array) -> np.uint64:
+    """The code that ends one of the `_key_count` keys of a ragged term."""
     return MISSING if last == MISSING else items[np.int64(last >> HALF_BITS) + item]
 
 
@@ -117,13 +121,13 @@ def _append_ragged(
     last: Array, items: Array, term: np.void, mixed: Array, keys: Array, owners: Array, ends: Array
 ) -> None:
     for row in range(len(last)):
-        for item in range(key_count(term, last[row])):
-            at, code = ends[row], item_code(last[row], item, items)
-            keys[at], owners[at], ends[row] = mix(mixed[row], code), term["number"], at + ONE
+        for item in range(_key_count(term, last[row])):
+            at, code = ends[row], _item_code(last[row], item, items)
+            keys[at], owners[at], ends[row] = _mix(mixed[row], code), term["number"], at + ONE
 
 
 @inlined
-def key_count(term: np.void, code: np.uint64) -> int:
+def _key_count(term: np.void, code: np.uint64) -> int:
     """For a term whose last factor, with this code, is a bag or a plain number."""
     if code == MISSING:
         return 1
@@ -138,7 +142,7 @@ def _row_starts(codes: Array, terms: Array) -> Array:
         if _is_ragged(term):
             last = codes[term["factors"][term["size"] - 1]]
             for row in range(rows):
-                starts[row + 1] += key_count(term, last[row]) - 1
+                starts[row + 1] += _key_count(term, last[row]) - 1
     for row in range(rows):
         starts[row + 1] += starts[row] + len(terms)
     return starts

@@ -19,6 +19,6 @@ def wanted(recipe: Recipe, outcome: Outcome | None = None) -> ReadSchema:
     )
 
 
-def score(scorer: Scorer, batch: Batch, misses: Array | None = None) -> Array:
+def score(scorer: Scorer, batch: Batch) -> Array:
     """The click probability of each row."""
-    return scorer.probabilities(scorer.encoder.cells(batch.columns, len(batch)), misses)
+    return scorer.probabilities(scorer.encoder.cells(batch.columns, len(batch)))

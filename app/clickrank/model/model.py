@@ -1,49 +1,87 @@
-"""A fitted model: an intercept plus a sum of weights, through the sigmoid."""
+"""A fitted model: an intercept plus a sum of terms, through the sigmoid."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Sequence, Set
+from dataclasses import dataclass, fields, replace
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 
-from clickrank.compiled import Array, read_only
-from clickrank.features.encoder import Cells, Encoder
-from clickrank.features.recipe import Recipe
+from clickrank.compiled import Array
+from clickrank.features.encoder import Cells
 from clickrank.model.manifest import Card
-from clickrank.model.scoring import add_weights, sigmoid
+from clickrank.model.plan import Plan
+from clickrank.model.scoring import sigmoid
+from clickrank.model.terms import KINDS, Parameters, TermKind
+
+CACHED_PLANS = 256
 
 
-@dataclass(frozen=True, eq=False)
-class Scorer:
-    """All that scoring needs."""
+class Scorer(Parameters):
+    """The one scorer."""
 
-    recipe: Recipe
-    intercept: float
-    slopes: Array
-    """One for each of `encoder.linear`."""
-    unseen: Array
-    """Each term's weight for a key that is not in the table."""
-    table: Array
+    def log_odds(self, cells: Cells) -> Array:
+        return self.score(cells)[0]
+
+    def probabilities(self, cells: Cells) -> Array:
+        return sigmoid(self.log_odds(cells))
+
+    def tally(self, cells: Cells) -> Array:
+        return self.score(cells)[1]
+
+    def score(
+        self,
+        rows: Cells,
+        context: Array | None = None,
+        varying: frozenset[int] | None = None,
+        draw: int = 0,
+    ) -> tuple[Array, Array]:
+        """Each row's log-odds, and the rows' tally of missing and unseen values.
+
+        Given the fields that are `varying`, the others are read from `context[field, 0]`.
+        """
+        plan = self._whole_plan(self.encoder.every_field if varying is None else varying)
+        context = self.encoder.blank_row if context is None else context
+        sums = np.empty(rows.values.shape[1])
+        sums.fill(self.intercept)
+        return sums, plan.tally(context, rows, plan.add(context, rows, sums, draw))
+
+    def contributions(self, rows: Cells) -> tuple[Array, Array]:
+        """Each term's share of the log-odds, and whether its value was seen: `[term, row]`."""
+        shares = np.zeros((2, len(self._term_plans), rows.values.shape[1]))
+        for term, plans in enumerate(self._term_plans):
+            for plan, share in zip(plans, shares, strict=True):
+                plan.add(self.encoder.blank_row, rows, share[term])
+        return shares[0], ~np.isnan(shares[1])
+
+    def plan(self, terms: Sequence[int], varying: Set[int]) -> Plan:
+        return Plan(self.encoder, self._kinds, terms, varying)
+
+    def __getstate__(self) -> dict[str, object]:
+        """Without what is cached: an estimator is pickled."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @cached_property
-    def encoder(self) -> Encoder:
-        return Encoder(self.recipe)
+    def _kinds(self) -> list[TermKind]:
+        return [kind(self) for kind in KINDS]
 
-    def log_odds(self, cells: Cells, misses: Array | None = None) -> Array:
-        """Each row's log-odds. `misses`, if given, counts each term's unseen keys."""
-        sums = np.full(cells.values.shape[1], self.intercept)
-        if len(self.slopes):
-            sums += self.encoder.numbers(cells) @ self.slopes
-        misses = np.zeros(len(self.unseen), np.int64) if misses is None else misses
-        add_weights(*self.encoder.keys(cells), read_only(self.table), self.unseen, sums, misses)
-        return sums
+    @cached_property
+    def _whole_plan(self) -> Callable[[frozenset[int]], Plan]:
+        terms = range(len(self.encoder.term_fields))
+        return lru_cache(CACHED_PLANS)(partial(Plan, self.encoder, self._kinds, terms))
 
-    def probabilities(self, cells: Cells, misses: Array | None = None) -> Array:
-        return sigmoid(self.log_odds(cells, misses))
+    @cached_property
+    def _term_plans(self) -> list[tuple[Plan, Plan]]:
+        """Each term alone, and as it would be if an unseen value weighed NaN."""
+        marking = replace(self, unseen=np.full_like(self.unseen, np.nan))
+        return [
+            (self.plan([term], read), marking.plan([term], read))
+            for term, read in enumerate(self.encoder.term_fields)
+        ]
 
 
 @dataclass(frozen=True, eq=False)
 class Model(Scorer):
-    """A scorer with a name and a past."""
+    """A published model: its weights, version and training history."""
 
     version: str
     card: Card

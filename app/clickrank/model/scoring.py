@@ -1,14 +1,16 @@
-"""The table of weights, and the kernel that sums a row's."""
+"""What all scoring shares: the table of weights, the sigmoid, and the tally of faults."""
 
 import numpy as np
 
 from clickrank.compiled import Array, kernel, read_only
-from clickrank.features.table import empty_table, find_in_turn, insert
+from clickrank.features.table import empty_table, insert
 
 SLOT = np.dtype([("key", "<u8"), ("weight", "<f4"), ("deviation", "<f4")])
 """`deviation` is the weight's standard deviation, from which exploration draws."""
 
 LOAD = 0.5
+MISSED, UNSEEN = range(2)
+"""The rows of a tally, which counts for each field the rows where it is missing or unseen."""
 
 
 def weight_table(keys: Array, weights: Array, deviations: Array) -> Array:
@@ -17,29 +19,6 @@ def weight_table(keys: Array, weights: Array, deviations: Array) -> Array:
     table = empty_table(SLOT, len(keys), LOAD)
     insert(table, read_only(keys), records)
     return read_only(table)
-
-
-@kernel
-def add_weights(
-    starts: Array,
-    keys: Array,
-    terms: Array,
-    table: Array,
-    unseen: Array,
-    sums: Array,
-    misses: Array,
-) -> None:
-    """Add each row's weights to `sums`, and count in `misses` each term's unseen keys."""
-    for row in range(len(starts) - 1):
-        total = 0.0
-        for at in range(starts[row], starts[row + 1]):
-            slot = table[find_in_turn(table, keys, at)]
-            if slot["key"] != 0:
-                total += slot["weight"]
-            else:
-                total += unseen[terms[at]]
-                misses[terms[at]] += 1
-        sums[row] += total
 
 
 @kernel

@@ -1,8 +1,8 @@
 """Scoring the rows of a table in any context, with as much as possible done ahead.
 
-Terms that read only the table are summed once, here. A cross with the context is looked up for each
-row that is asked for; or, when those are many, for each distinct value, of which a topic or an
-advertiser has far fewer than there are ads.
+Terms that read only the table are summed once, here. A term that mixes the table with the context
+is computed for each row that is asked for; or, when those are many, for each distinct value, of
+which a topic or an advertiser has far fewer than there are ads.
 """
 
 from collections import defaultdict
@@ -13,13 +13,13 @@ import numpy as np
 
 from clickrank.compiled import Array, kernel, prefetch
 from clickrank.features.encoder import Cells
-from clickrank.features.keys import LIST
-from clickrank.model.ranking import Plan, RowScorer, fields_read, plan_of
-from clickrank.model.steps import MISSED, UNSEEN, UNUSED
+from clickrank.model.model import Scorer
+from clickrank.model.plan import Plan
+from clickrank.model.scoring import MISSED, UNSEEN
 
 
-class Crosses(NamedTuple):
-    """The terms that cross the context with one set of a table's fields."""
+class Mixed(NamedTuple):
+    """The terms that mix the context with one set of a table's fields."""
 
     plan: Plan
     values: Array
@@ -29,104 +29,92 @@ class Crosses(NamedTuple):
 
 
 class TableScorer:
-    def __init__(self, scorer: RowScorer, fields: frozenset[int], rows: Cells) -> None:
-        encoder, plan, none = scorer.encoder, scorer.plan(fields), scorer.steps[:0]
-        reads = fields_read(encoder, plan.own)
-        alone = np.array([read <= fields for read in reads], bool)
-        self._scorer, self._whole, self._values = scorer, plan, rows.values
+    def __init__(self, scorer: Scorer, fields: frozenset[int], rows: Cells) -> None:
+        encoder = scorer.encoder
+        self._scorer, self._varying, self._values = scorer, fields, rows.values
+        ahead = [term for term, read in enumerate(encoder.term_fields) if read <= fields]
+        mixed: dict[frozenset[int], list[int]] = defaultdict(list)
+        for term, read in enumerate(encoder.term_fields):
+            if not read <= fields:
+                mixed[read & fields].append(term)
+        shared = mixed.pop(frozenset(), [])
+        self._sums = np.full(rows.values.shape[1], scorer.intercept)
+        unseen = scorer.plan(ahead, fields).add(encoder.blank_row, rows, self._sums)
         self._fields = np.array(sorted(fields), np.int64)
-        self._sums = _sums(scorer, plan._replace(shared=none, own=plan.own[alone]), rows)
-        self._faults = _faults(scorer, plan, rows, self._fields)
-        self._shared = _uncounted(plan_of(encoder, fields, plan.shared, none), fields)
-        self._rest = _uncounted(plan_of(encoder, fields, plan.shared, plan.own[~alone]), fields)
-        groups = defaultdict(list)
-        for number in np.flatnonzero(~alone):
-            groups[reads[number] & fields].append(number)
-        self._crosses = [
-            Crosses(plan_of(encoder, own, none, plan.own[steps]), *_distinct(rows.values, own))
-            for own, steps in groups.items()
-        ]
-        self._crossed = np.array(sorted(frozenset().union(*groups)), np.int64)
+        faults = np.stack([encoder.missing(rows)[self._fields], unseen[self._fields]])
+        self._faults = faults.transpose(2, 0, 1).copy()
+        self._every_fault = faults.sum(axis=2)
+        crossed = frozenset().union(*mixed)
+        self._crossed = np.array(sorted(crossed), np.int64)
         self._by_row = rows.values[self._crossed].T.copy()
-        self._every = self._pick(np.arange(len(self._sums)))[2]
+        self._shared = scorer.plan(shared, frozenset())
+        self._rest = scorer.plan(sum(mixed.values(), shared), crossed)
+        self._mixed = [
+            Mixed(scorer.plan(terms, read), *_distinct(rows.values, read))
+            for read, terms in mixed.items()
+        ]
 
-    def log_odds(self, context: Cells, picks: Array, draw: int = 0) -> tuple[Array, Array]:
-        """The log-odds of these distinct rows, and their tally.
-
-        `context.items` must start with the table's.
-        """
-        scorer = self._scorer
+    def score(self, context: Cells, picks: Array, draw: int = 0) -> tuple[Array, Array]:
+        """As `Scorer.score`, of these distinct rows. `context.items` starts with the table's."""
         if draw:
-            rows, tally = Cells(self._values.take(picks, axis=1), context.items), scorer.tally()
-            return scorer.log_odds(self._whole, context.values, rows, tally, draw), tally
-        if 2 * len(picks) > len(self._sums):
-            return self._most(context, picks)
-        sums, values, tally = self._pick(picks)
-        scorer.add(self._rest, context.values, Cells(values, context.items), sums, tally)
+            rows = Cells(self._values.take(picks, axis=1), context.items)
+            return self._scorer.score(rows, context.values, self._varying, draw)
+        is_most = 2 * len(picks) > len(self._sums)
+        sums, tally = (self._most if is_most else self._few)(context, picks)
+        if len(picks) == len(self._sums):
+            tally[:, self._fields] = self._every_fault
+        else:
+            _count_faults(picks, self._faults, self._fields, tally)
         return sums, tally
+
+    def _few(self, context: Cells, picks: Array) -> tuple[Array, Array]:
+        sums, values = np.empty(len(picks)), np.empty((len(self._values), len(picks)), np.uint64)
+        _gather(picks, self._sums, self._by_row, self._crossed, self._faults, sums, values)
+        rows = Cells(values, context.items)
+        return sums, self._rest.tally(
+            context.values, rows, self._rest.add(context.values, rows, sums)
+        )
 
     def _most(self, context: Cells, picks: Array) -> tuple[Array, Array]:
-        add, sums, unused = self._scorer.add, self._sums.copy(), self._scorer.tally()
-        for plan, values, which in self._crosses:
+        base = np.zeros(1)
+        unseen = self._shared.add(context.values, context, base)
+        sums = self._sums + base
+        for plan, values, which in self._mixed:
             shares = np.zeros(values.shape[1])
-            add(plan, context.values, Cells(values, context.items), shares, unused)
+            plan.add(context.values, Cells(values, context.items), shares)
             sums += shares.take(which)
-        tally = self._every.copy() if len(picks) == len(sums) else self._pick(picks)[2]
-        sums = sums.take(picks)
-        add(self._shared, context.values, Cells(self._values, context.items), sums, tally)
-        return sums, tally
-
-    def _pick(self, picks: Array) -> tuple[Array, Array, Array]:
-        """These rows' sums, their cells in the fields that are crossed, and their tally."""
-        sums, tally = self._sums.take(picks), self._scorer.tally()
-        values = np.empty((len(self._values), len(picks)), np.uint64)
-        _gather(picks, self._by_row, self._crossed, values, self._faults, self._fields, tally)
-        return sums, values, tally
+        return sums.take(picks), self._shared.tally(context.values, context, unseen) * len(picks)
 
 
 @kernel
 def _gather(
     picks: Array,
+    all_sums: Array,
     by_row: Array,
     crossed: Array,
-    values: Array,
     faults: Array,
-    fields: Array,
-    tally: Array,
+    sums: Array,
+    values: Array,
 ) -> None:
+    """The picked rows' sums, and their cells in the fields that are crossed."""
     for row in picks:
         prefetch(by_row, row * len(crossed))
-        prefetch(faults, row * 2 * len(fields))
+        prefetch(faults, row * faults.strides[0])
     for at, row in enumerate(picks):
+        sums[at] = all_sums[row]
         for column in range(len(crossed)):
             values[crossed[column], at] = by_row[row, column]
+
+
+@kernel
+def _count_faults(picks: Array, faults: Array, fields: Array, tally: Array) -> None:
+    """Put the picked rows' counts for the table's fields in the tally."""
     for kind in (MISSED, UNSEEN):
         for column in range(len(fields)):
             count = 0
             for row in picks:
                 count += faults[np.uint64(row), kind, column]
-            tally[kind, fields[column]] += count
-
-
-def _sums(scorer: RowScorer, plan: Plan, rows: Cells) -> Array:
-    return scorer.log_odds(plan, scorer.encoder.blank[:, None].copy(), rows, scorer.tally())
-
-
-def _faults(scorer: RowScorer, plan: Plan, rows: Cells, fields: Array) -> Array:
-    """Each row's tally of these fields: `[row, MISSED or UNSEEN, field]`."""
-    missing = scorer.encoder.missing(rows)
-    unseen = np.zeros_like(missing)
-    steps = plan.own[(plan.own["size"] == 1) & (plan.own["view"] <= LIST)]
-    steps["unseen"] = np.nan  # Marks the rows that take the weight for an unseen value.
-    for at, field in enumerate(steps["field"]):
-        only = plan_of(scorer.encoder, {field}, steps[:0], steps[at : at + 1])
-        unseen[field] = np.isnan(_sums(scorer, only, rows)) & ~missing[field]
-    return np.stack([missing[fields], unseen[fields]]).transpose(2, 0, 1).copy()
-
-
-def _uncounted(plan: Plan, fields: Set[int]) -> Plan:
-    plan.counted[list(fields)] = UNUSED
-    return plan
+            tally[kind, fields[column]] = count
 
 
 def _distinct(values: Array, fields: Set[int]) -> tuple[Array, Array]:

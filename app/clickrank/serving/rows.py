@@ -12,8 +12,7 @@ from clickrank.features.layouts import RecordLayout
 from clickrank.features.recipe import Recipe
 from clickrank.features.records import Place, Record, RecordReader
 from clickrank.model.model import Model
-from clickrank.model.ranking import RowScorer
-from clickrank.model.steps import MISSED
+from clickrank.model.scoring import MISSED
 from clickrank.serving.names import NameCheck
 
 NO_FIELDS: frozenset[int] = frozenset()
@@ -32,10 +31,9 @@ class RequestRows:
         recipe = model.recipe
         self.version = model.version
         self.reader = RecordReader(model.encoder, model.card["columns"])
-        self.scorer = RowScorer(model)
         self.field_names = [field.name for field in recipe.fields]
         self.names = NameCheck(self.field_names)
-        self.blank = model.encoder.blank[:, None].copy()
+        self.blank = model.encoder.blank_row
         self._time = field_number(recipe, recipe.time)
         self._required = _never_missing(model)
 

@@ -23,7 +23,6 @@ class ModelRuntime:
     def __init__(self, model: Model, ads: AdTable | None = None) -> None:
         self.model, self.ads = model, ads
         self._rows = RequestRows(model)
-        self._plan = self._rows.scorer.plan(frozenset(range(len(model.recipe.fields))))
         self.rank = Ranker(model, self._rows, ads).rank
 
     def predict(self, request: PredictRequest, now: float) -> Answer:
@@ -80,9 +79,8 @@ class ModelRuntime:
             for row, layout in enumerate(layouts):
                 if layout.unknown and not layout.has_known:
                     raise rows.names.none_known(place(row))
-        tally = rows.scorer.tally()
-        probabilities = sigmoid(rows.scorer.log_odds(self._plan, rows.blank, cells, tally))
-        return cells, probabilities, tally, ignored
+        log_odds, tally = self.model.score(cells)
+        return cells, sigmoid(log_odds), tally, ignored
 
 
 def _in_features(_row: int) -> tuple[str]:

@@ -23,8 +23,8 @@ class AdTable:
     features: Sequence[Mapping[str, Any]]
     """Each ad's row for the journal. Empty where nothing is recorded."""
 
-    def lineup(self) -> CandidateSet:
+    def candidates(self) -> CandidateSet:
         """Every ad that can be scored."""
         rows = np.arange(len(self.ids))
-        lineup = CandidateSet(self.ids, None, self.fields, self.bids, table_rows=rows)
-        return lineup if self.bids is None else lineup.without(np.isnan(self.bids), NO_BID)
+        candidates = CandidateSet(self.ids, None, self.fields, self.bids, table_rows=rows)
+        return candidates if self.bids is None else candidates.without(np.isnan(self.bids), NO_BID)

@@ -1,4 +1,4 @@
-"""From a request's candidates and the table of ads to a lineup."""
+"""From a request's candidates and the table of ads to a set of candidates."""
 
 from collections.abc import Sequence, Set
 from typing import Any
@@ -34,11 +34,9 @@ class CandidateReader:
         """The fields that a candidate has without sending them."""
         self._table_fields = np.array(sorted(ads.fields if ads else ()), np.int64)[:, None]
 
-    def read(
-        self, candidates: list[Any], context: Cells
-    ) -> tuple[CandidateSet, list[RecordLayout]]:
-        """The lineup, and the layouts of the candidates' features if any were sent."""
-        ids, records, bids = self._split(candidates)
+    def read(self, listed: list[Any], context: Cells) -> tuple[CandidateSet, list[RecordLayout]]:
+        """The candidates, and the layouts of the candidates' features if any were sent."""
+        ids, records, bids = self._split(listed)
         keys, _ = distinct_keys(ids)
         rows, strangers = None, 0
         if self._ads:
@@ -52,10 +50,10 @@ class CandidateReader:
                 cells, layouts = self._reader.read(records, cells, in_features)
                 sent = (layout.fields for layout in set(layouts))
                 fields = fields.union(*sent) & self._ranked
-        lineup = CandidateSet(ids, cells, fields, bids, records, rows)
+        candidates = CandidateSet(ids, cells, fields, bids, records, rows)
         if strangers:
-            lineup = _without_unknown(lineup, layouts)
-        return self._with_bids(lineup, ids), layouts
+            candidates = _without_unknown(candidates, layouts)
+        return self._with_bids(candidates, ids), layouts
 
     def _split(self, candidates: list[Any]) -> Sent:
         kinds = set(map(type, candidates))
@@ -96,27 +94,27 @@ class CandidateReader:
         records = [{field.name: text} for text in id_texts(ids)]
         return self._reader.read(records, cells, _in)[0]
 
-    def _with_bids(self, lineup: CandidateSet, sent: Sequence[AdId]) -> CandidateSet:
+    def _with_bids(self, candidates: CandidateSet, sent: Sequence[AdId]) -> CandidateSet:
         """A candidate's bid overrides the table's. If the table has none, all or none must bid."""
-        rows, bids = lineup.table_rows, lineup.bids
+        rows, bids = candidates.table_rows, candidates.bids
         if self._ads is None or self._ads.bids is None or rows is None:
             if bids is not None and np.isnan(bids).any():
-                first = sent.index(lineup.ids[int(np.isnan(bids).argmax())])
+                first = sent.index(candidates.ids[int(np.isnan(bids).argmax())])
                 raise RequestError(SOME_BIDS, ("candidates", first, "bid"))
-            return lineup
+            return candidates
         offered = self._ads.bids.take(rows)
-        if lineup.records:
+        if candidates.records:
             offered[rows == ABSENT] = np.nan
         bids = offered if bids is None else np.where(np.isnan(bids), offered, bids)
-        return lineup._replace(bids=bids).without(np.isnan(bids), NO_BID)
+        return candidates._replace(bids=bids).without(np.isnan(bids), NO_BID)
 
 
-def _without_unknown(lineup: CandidateSet, layouts: list[RecordLayout]) -> CandidateSet:
+def _without_unknown(candidates: CandidateSet, layouts: list[RecordLayout]) -> CandidateSet:
     """Skips the strangers to the table that bring no features."""
-    unknown = np.asarray(lineup.table_rows) == ABSENT
+    unknown = np.asarray(candidates.table_rows) == ABSENT
     if layouts:
         unknown &= [not layout.fields for layout in layouts]
-    return lineup.without(unknown, NOT_IN_TABLE)
+    return candidates.without(unknown, NOT_IN_TABLE)
 
 
 def ranked_fields(recipe: Recipe, fields: Set[int]) -> frozenset[int]:

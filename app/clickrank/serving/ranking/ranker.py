@@ -13,13 +13,13 @@ from clickrank.errors import RequestError
 from clickrank.features.encoder import NO_ITEMS, Cells
 from clickrank.features.layouts import RecordLayout
 from clickrank.model.model import Model
-from clickrank.model.ranking import best_first
 from clickrank.model.scoring import sigmoid
 from clickrank.model.tables import TableScorer
 from clickrank.serving.ads.ids import ABSENT, as_sent
 from clickrank.serving.ads.table import AdTable
 from clickrank.serving.ranking.candidate_set import CandidateSet
 from clickrank.serving.ranking.candidates import CandidateReader, in_features
+from clickrank.serving.ranking.order import best_first
 from clickrank.serving.requests import RankRequest
 from clickrank.serving.rows import Answer, RequestRows, field_number
 
@@ -37,9 +37,9 @@ ALL_TIE = (
 class Ranker:
     def __init__(self, model: Model, rows: RequestRows, ads: AdTable | None) -> None:
         self._model, self._rows, self._ads = model, rows, ads
-        self._candidates = CandidateReader(model.recipe, rows, ads)
-        self._every_ad = ads.lineup() if ads else None
-        self._table = TableScorer(rows.scorer, ads.fields, ads.cells) if ads else None
+        self._reader = CandidateReader(model.recipe, rows, ads)
+        self._every_ad = ads.candidates() if ads else None
+        self._table = TableScorer(model, ads.fields, ads.cells) if ads else None
         self._position = field_number(model.recipe, model.recipe.position)
 
     def rank(self, request: RankRequest, now: float, record: Recorder | None = None) -> Answer:
@@ -48,67 +48,68 @@ class Ranker:
         context, (layout,) = self._rows.read([sent], now, _in_context, items)
         if self._position is not None:
             context.values[self._position] = self._rows.blank[self._position]
-        lineup, layouts = self._lineup(request.get("candidates"), context)
-        ignored = self._ignored(layout, layouts, lineup)
-        if lineup.ids and not lineup.fields:
+        candidates, layouts = self._read(request.get("candidates"), context)
+        ignored = self._ignored(layout, layouts, candidates)
+        if candidates.ids and not candidates.fields:
             raise RequestError(ALL_TIE, ("candidates",))
 
-        probabilities, tally = self._probabilities(context, lineup)
-        scores = _scores(probabilities, lineup)
-        order = self._order(request, context, lineup, scores)
-        ranked = _ranked(lineup, order, probabilities, scores)
+        probabilities, tally = self._probabilities(context, candidates)
+        scores = _scores(probabilities, candidates)
+        order = self._order(request, context, candidates, scores)
+        ranked = _ranked(candidates, order, probabilities, scores)
 
         request_id = os.urandom(16).hex()
         if record:
-            served = self._served(lineup, order, ranked)
+            served = self._served(candidates, order, ranked)
             record(self._model, request_id, now, sent, served, request.get("explore", False))
         reply: dict[str, Any] = {"request_id": request_id, "ranked": ranked}
-        if lineup.skipped:
-            reply["skipped"] = lineup.skipped
+        if candidates.skipped:
+            reply["skipped"] = candidates.skipped
         return self._rows.answer(reply, probabilities, tally, ignored)
 
-    def _lineup(
-        self, candidates: list[Any] | None, context: Cells
+    def _read(
+        self, sent: list[Any] | None, context: Cells
     ) -> tuple[CandidateSet, list[RecordLayout]]:
-        if candidates is not None:
-            return self._candidates.read(candidates, context)
+        if sent is not None:
+            return self._reader.read(sent, context)
         if self._every_ad is None:
             message = "send the ads to rank, or serve a table of them with --ads FILE"
             raise RequestError(message, ("candidates",))
         return self._every_ad, []
 
     def _ignored(
-        self, context: RecordLayout, candidates: list[RecordLayout], lineup: CandidateSet
+        self, context: RecordLayout, layouts: list[RecordLayout], candidates: CandidateSet
     ) -> set[str]:
-        if not (context.unknown or any(map(UNKNOWN_NAMES, candidates))):
+        if not (context.unknown or any(map(UNKNOWN_NAMES, layouts))):
             return set()
-        names, supplied = self._rows.names, self._candidates.supplied
-        ignored = names.ignored([context], lineup.fields, _in_context)
-        ignored |= names.ignored(candidates, supplied | context.fields, in_features)
-        if not any(layout.has_known for layout in (context, *candidates)):
+        names, supplied = self._rows.names, self._reader.supplied
+        ignored = names.ignored([context], candidates.fields, _in_context)
+        ignored |= names.ignored(layouts, supplied | context.fields, in_features)
+        if not any(layout.has_known for layout in (context, *layouts)):
             raise names.none_known(("context",) if context.unknown else ("candidates",))
         return ignored
 
     def _probabilities(
-        self, context: Cells, lineup: CandidateSet, draw: int = 0
+        self, context: Cells, candidates: CandidateSet, draw: int = 0
     ) -> tuple[Array, Array]:
-        if lineup.cells is None:
-            assert self._table and lineup.table_rows is not None
-            log_odds, tally = self._table.log_odds(context, lineup.table_rows, draw)
-            return sigmoid(log_odds), tally
-        scorer = self._rows.scorer
-        plan, tally = scorer.plan(lineup.fields), scorer.tally()
-        return sigmoid(scorer.log_odds(plan, context.values, lineup.cells, tally, draw)), tally
+        if candidates.cells is None:
+            assert self._table and candidates.table_rows is not None
+            log_odds, tally = self._table.score(context, candidates.table_rows, draw)
+        else:
+            log_odds, tally = self._model.score(
+                candidates.cells, context.values, candidates.fields, draw
+            )
+        return sigmoid(log_odds), tally
 
     def _order(
-        self, request: RankRequest, context: Cells, lineup: CandidateSet, scores: Array
+        self, request: RankRequest, context: Cells, candidates: CandidateSet, scores: Array
     ) -> Array:
         """The floor applies to the calibrated scores, even where drawn ones give the order."""
         merits, count = scores, request.get("top_k") or len(scores)
         if request.get("explore"):
             seed = request.get("seed")
             draw = 1 + (secrets.randbelow(DRAWS) if seed is None else seed % DRAWS)
-            merits = _scores(self._probabilities(context, lineup, draw)[0], lineup)
+            merits = _scores(self._probabilities(context, candidates, draw)[0], candidates)
         floor = request.get("min_score")
         if floor is None:
             return best_first(merits, count)
@@ -116,14 +117,14 @@ class Ranker:
         return above[best_first(merits[above], count)]
 
     def _served(
-        self, lineup: CandidateSet, order: Array, ranked: list[dict[str, Any]]
+        self, candidates: CandidateSet, order: Array, ranked: list[dict[str, Any]]
     ) -> list[dict[str, Any]]:
         """The ranked ads with their raw features: their own over the table's."""
         features: list[Any] = [{}] * len(ranked)
-        if self._ads and lineup.table_rows is not None:
-            table, rows = self._ads.features, lineup.table_rows[order].tolist()
+        if self._ads and candidates.table_rows is not None:
+            table, rows = self._ads.features, candidates.table_rows[order].tolist()
             features = [{} if row == ABSENT else table[row] for row in rows]
-        if records := lineup.records:
+        if records := candidates.records:
             own = [records[at] for at in order.tolist()]
             features = list(map(dict.__or__, features, own)) if self._ads else own
         return [
@@ -136,15 +137,15 @@ def _in_context(_row: int) -> tuple[str]:
     return ("context",)
 
 
-def _scores(probabilities: Array, lineup: CandidateSet) -> Array:
-    return probabilities if lineup.bids is None else probabilities * lineup.bids
+def _scores(probabilities: Array, candidates: CandidateSet) -> Array:
+    return probabilities if candidates.bids is None else probabilities * candidates.bids
 
 
 def _ranked(
-    lineup: CandidateSet, order: Array, probabilities: Array, scores: Array
+    candidates: CandidateSet, order: Array, probabilities: Array, scores: Array
 ) -> list[dict[str, Any]]:
     columns = order.tolist(), probabilities[order].tolist(), scores[order].tolist()
-    ids = lineup.ids
+    ids = candidates.ids
     return [
         {"id": as_sent(ids[at]), "probability": probability, "score": score}
         for at, probability, score in zip(*columns, strict=True)

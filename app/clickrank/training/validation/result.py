@@ -10,8 +10,7 @@ from clickrank.evaluation.figures import figures
 from clickrank.features.encoder import Encoder
 from clickrank.logs import Batch
 from clickrank.machine import ordered_map
-from clickrank.model.batches import score
-from clickrank.model.model import Scorer
+from clickrank.model.scoring import UNSEEN, sigmoid
 from clickrank.training.learners.estimate import Estimate
 from clickrank.training.plan import Plan
 
@@ -34,17 +33,20 @@ class HoldoutResult:
         scorer = estimate.scorer(encoder, plan.options, needed)
 
         def scored(batch: Batch) -> tuple[Array, Array]:
-            misses = np.zeros(len(scorer.unseen), np.int64)
-            return score(scorer, batch, misses), misses
+            log_odds, tally = scorer.score(encoder.cells(batch.columns, len(batch)))
+            return sigmoid(log_odds), tally[UNSEEN]
 
-        scores, misses = zip(*ordered_map(scored, batches), strict=True)
+        scores, counts = zip(*ordered_map(scored, batches), strict=True)
         probabilities = np.concatenate(scores)
         places, clicks, trials = (
             np.concatenate([getattr(batch, name) for batch in batches])
             for name in ("place", "clicks", "trials")
         )
         measured = figures(probabilities, clicks, trials, plan.options.negative_rate)
-        unseen = _by_field(scorer, np.sum(misses, axis=0) / len(places))
+        shares = (np.sum(counts, axis=0) / len(places)).tolist()
+        unseen = {
+            field.name: share for field, share in zip(plan.recipe.fields, shares, strict=True)
+        }
         return cls(batches, places, probabilities, clicks, trials, measured, unseen)
 
 
@@ -59,11 +61,3 @@ def _may_occur(keys: Array, encoder: Encoder, batches: list[Batch]) -> Array:
 
     list(ordered_map(mark, batches))
     return occurs[(keys >> shift).view(np.int64)]
-
-
-def _by_field(scorer: Scorer, by_term: Array) -> dict[str, float]:
-    shares: dict[str, float] = {}
-    for (factor, *crossed), share in zip(scorer.encoder.term_factors, by_term, strict=True):
-        if not crossed:
-            shares[factor.field.name] = max(min(float(share), 1), shares.get(factor.field.name, 0))
-    return shares

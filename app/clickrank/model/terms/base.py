@@ -1,0 +1,42 @@
+"""What the scorer asks of a kind of term."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
+
+from clickrank.compiled import Array
+from clickrank.features.encoder import Encoder
+from clickrank.features.recipe import Recipe
+
+Adder = Callable[[Array, Array, Array, int, Array, Array], None]
+"""`add(context, values, items, draw, sums, unseen)` adds some terms to each row's sum.
+
+A field that varies is read from `values[field, row]`, and any other from `context[field, 0]`.
+`unseen[field, row]` is set where the row has a category or list item without a weight. With a
+`draw` other than 0, weights are drawn at random, in the same way for the same number.
+"""
+
+
+@dataclass(frozen=True, eq=False)
+class Parameters:
+    """A recipe, and the numbers that were fitted for it."""
+
+    recipe: Recipe
+    intercept: float
+    slopes: Array
+    """One for each of `encoder.linear`."""
+    unseen: Array
+    """Each term's weight for a key that is not in the table."""
+    table: Array
+
+    @cached_property
+    def encoder(self) -> Encoder:
+        return Encoder(self.recipe)
+
+
+class TermKind(Protocol):
+    def __init__(self, model: Parameters) -> None: ...
+
+    def adder(self, terms: Sequence[int], varies: Array) -> Adder | None:
+        """For those of these terms that are of this kind, if any. `varies` is a mask of fields."""
