@@ -5,10 +5,10 @@ A `File` is bytes; a `Source` parses one into `RawRows`; `convert` gives those t
 """
 
 from clickrank.logs.batch import Batch
+from clickrank.logs.label_column import find_label
 from clickrank.logs.log import Log
 from clickrank.logs.opening import log_of_frame, open_log
 from clickrank.logs.options import Outcome, ReadOptions, ReadSchema
-from clickrank.logs.sniffing.labels import find_label
 from clickrank.logs.sniffing.profile import Profile
 from clickrank.logs.writer import table_writer
 

@@ -22,13 +22,16 @@ from clickrank.logs.formats.source import Part, Source, Windows
 from clickrank.logs.options import ReadOptions, ReadSchema
 from clickrank.logs.sniffing.profile import Profile
 from clickrank.logs.sniffing.resolver import FormatResolver
-from clickrank.logs.sniffing.sampling import profile_log
+from clickrank.logs.sniffing.sampling import profile_columns
 from clickrank.machine import ordered_map
 
 Result = TypeVar("Result")
 Job = Callable[[], Batch]
 
-SAMPLED_RUNS, GLANCED_RUNS = 32, 12
+SAMPLED_RUNS, PROFILED_RUNS = 32, 12
+PROFILED_CELLS, FEWEST_PROFILED_ROWS = 500_000, 2000
+SECOND_LOOK = 20
+"""Columns that seem empty are looked at again, in so many times more rows."""
 MEASURED_SOURCES = 8
 LAST_PLACE = np.nextafter(1, 0)
 
@@ -50,7 +53,7 @@ class Log:
         self.columns = tuple(self._names.values())
         self.has_header = any(source.has_header for source in self.sources)
         sizes = np.cumsum([0, *(source.size + 1 for source in self.sources)])
-        self._spans = list(pairwise(sizes / sizes[-1]))
+        self._spans = dict(zip(self.sources, pairwise(sizes / sizes[-1]), strict=True))
 
     def __enter__(self) -> Self:
         return self
@@ -95,19 +98,19 @@ class Log:
         return self._profiles
 
     @overload
-    def read(self, wanted: ReadSchema) -> Iterator[Batch]: ...
+    def read(self, schema: ReadSchema) -> Iterator[Batch]: ...
     @overload
-    def read(self, wanted: ReadSchema, work: Callable[[Batch], Result]) -> Iterator[Result]: ...
-    def read(self, wanted: ReadSchema, work: Callable[[Batch], Any] = lambda batch: batch) -> Any:
+    def read(self, schema: ReadSchema, work: Callable[[Batch], Result]) -> Iterator[Result]: ...
+    def read(self, schema: ReadSchema, work: Callable[[Batch], Any] = lambda batch: batch) -> Any:
         """`work` of every batch, in order. Parsing and `work` run on threads."""
-        return ordered_map(lambda job: work(job()), self._jobs(wanted, share=1))
+        return ordered_map(lambda job: work(job()), self._jobs(schema, share=1))
 
-    def sample(self, wanted: ReadSchema, rows: int, thorough: bool = False) -> Batch:
+    def sample(self, schema: ReadSchema, rows: int, thorough: bool = False) -> Batch:
         """About so many rows, in order: runs spread over the log or, if thorough, single rows."""
         share = rows / max(self.estimated_rows, 1)
         if thorough and share < 1:
-            return Batch.concat(list(self.read(wanted, partial(_thinned, share=share))))
-        return Batch.concat(list(ordered_map(lambda job: job(), self._jobs(wanted, share))))
+            return Batch.concat(list(self.read(schema, partial(_thinned, share=share))))
+        return Batch.concat(list(ordered_map(lambda job: job(), self._jobs(schema, share))))
 
     def shards(self, count: int) -> list["Log"]:
         """Up to so many disjoint logs of about one size, which add up to this one."""
@@ -121,52 +124,65 @@ class Log:
             return self
         return replace(self, sources=[_aligned(each, columns, label) for each in self.sources])
 
-    def spread(self, share: float, glance: bool = False) -> dict[int, Windows]:
-        """Where to find runs that make up this share of the log, by the number of their source."""
-        start, stop = self.stretch
-        runs = Windows.spread(GLANCED_RUNS if glance else SAMPLED_RUNS, share)
-        windows = runs.between(start, stop) if share < 1 else Windows((start,), (stop,))
-        spans = {at: span for at, span in enumerate(self._spans) if windows.touch(*span)}
-        inside = {at: windows.within(*span) for at, span in spans.items()}
-        if share >= 1:
-            return inside
-        return {at: self.sources[at].affordable(each, glance) for at, each in inside.items()}
-
-    def habits(self, source: Source) -> FormatResolver:
-        return FormatResolver(source, self.sources, self.options)
-
     @cached_property
     def _profiles(self) -> dict[str, Profile]:
-        return profile_log(self)
+        rows = max(PROFILED_CELLS // max(len(self.columns), 1), FEWEST_PROFILED_ROWS)
+        share = rows / max(self.estimated_rows, 1)
+        resolvers = {source: self._resolver(source) for source in self.sources}
+        profiles = profile_columns(self.columns, self._windows(share, quick=True), resolvers)
+        empty = [name for name in self.columns if profiles[name].empty]
+        # If there are rows, but all are bad, reading them says what is wrong with the first.
+        if len(empty) == len(self.columns) and not any(self.read(ReadSchema({}), len)):
+            raise LogError(f"{self.name}: has no rows of data.")
+        if empty and share < 1:
+            profiles |= profile_columns(empty, self._windows(SECOND_LOOK * share), resolvers)
+        return profiles
 
-    def _jobs(self, wanted: ReadSchema, share: float) -> Iterator[Job]:
+    def _windows(self, share: float, quick: bool = False) -> dict[Source, Windows]:
+        """Where in its sources to find runs of rows that make up this share of the log."""
+        start, stop = self.stretch
+        runs = Windows.spread(PROFILED_RUNS if quick else SAMPLED_RUNS, share)
+        windows = runs.between(start, stop) if share < 1 else Windows((start,), (stop,))
+        spans = {source: span for source, span in self._spans.items() if windows.touch(*span)}
+        inside = {source: windows.within(*span) for source, span in spans.items()}
+        if share >= 1:
+            return inside
+        return {source: source.affordable(each, quick) for source, each in inside.items()}
+
+    def _resolver(self, source: Source) -> FormatResolver:
+        return FormatResolver(source, self.sources, self.options)
+
+    def _jobs(self, schema: ReadSchema, share: float) -> Iterator[Job]:
         """At least one job, so that even a log without rows has columns."""
-        sources = [_suited(source, wanted) for source in self.sources]
-        raw = common_schema([source.schema for source in sources]) if wanted.keep_raw else None
-        converter_of = partial(Converter, wanted=wanted, options=self.options, raw=raw)
+        checked = {source: _checked(source, schema) for source in self.sources}
+        raw = common_schema([each.schema for each in checked.values()]) if schema.keep_raw else None
+
+        def converter_of(source: Source) -> Converter:
+            return Converter(source, self._resolver(source), schema, self.options, raw)
+
         skipped = Counter({"empty files": self.empty_files if self.stretch[0] == 0 else 0})
         jobs = 0
-        for at, windows in self.spread(share).items():
-            converter = converter_of(sources[at], self.habits(sources[at]))
-            for part in sources[at].parts(converter.request(windows)):
-                yield partial(_placed, part, converter, self._spans[at], skipped)
+        for source, windows in self._windows(share).items():
+            converter = converter_of(checked[source])
+            for parse in checked[source].parts(converter.request(windows)):
+                yield partial(_placed, parse, converter, self._spans[source], skipped)
                 jobs, skipped = jobs + 1, Counter()
         if not jobs:
-            converter = converter_of(sources[0], self.habits(sources[0]))
-            yield lambda: converter.batch(sources[0].head()).take(np.arange(0))
+            first = checked[self.sources[0]]
+            yield lambda: converter_of(first).batch(first.head()).take(np.arange(0))
 
     def _nearest_cut(self, place: float) -> float:
-        for source, (low, high) in zip(self.sources, self._spans, strict=True):
+        for source, (low, high) in self._spans.items():
             if low <= place < high and not source.can_seek:
                 return float(low if place - low < high - place else high)
         return float(place)
 
 
-def _suited(source: Source, wanted: ReadSchema) -> Source:
-    """The source, once it is sure to have the columns wanted."""
-    if wanted.keep_raw or lacking(source, wanted):
-        source = source.surveyed()
-    check_columns(source, wanted)
+def _checked(source: Source, schema: ReadSchema) -> Source:
+    """The source, once it is sure to have the schema's columns."""
+    if schema.keep_raw or lacking(source, schema):
+        source = source.with_full_schema()
+    check_columns(source, schema)
     return source
 
 
@@ -183,9 +199,9 @@ def _aligned(source: Source, columns: Sequence[str], label: str) -> Source:
 
 
 def _placed(
-    part: Part, converter: Converter, span: tuple[float, float], skipped: Counter[str]
+    parse: Part, converter: Converter, span: tuple[float, float], skipped: Counter[str]
 ) -> Batch:
-    batch = converter.batch(part())
+    batch = converter.batch(parse())
     place = np.minimum(span[0] + (span[1] - span[0]) * batch.place, LAST_PLACE)
     return replace(batch, place=place, skipped=batch.skipped + skipped)
 

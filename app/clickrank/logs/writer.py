@@ -107,7 +107,9 @@ class _JsonWriter:
         self._stream = stream
 
     def write(self, table: pa.Table) -> None:
-        self._stream.write(b"".join(_json(row) + b"\n" for row in table.to_pylist()))
+        self._stream.write(
+            b"".join(_json(row) + b"\n" for row in table.to_pylist(maps_as_pydicts="lossy"))
+        )
 
     def close(self) -> None:
         pass
@@ -146,7 +148,7 @@ class _ParquetWriter:
 def _cell_text(cells: pa.Array) -> pa.Array:
     cells = decoded(cells)
     if pa.types.is_nested(cells.type):
-        values = cells.to_pylist()
+        values = cells.to_pylist(maps_as_pydicts="lossy")
         return pa.array([None if each is None else _json(each) for each in values], pa.string())
     return cells.cast(pa.string()) if pa.types.is_floating(cells.type) else as_text(cells)
 

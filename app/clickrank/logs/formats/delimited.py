@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from copy import copy
 
 import numpy as np
 import pyarrow as pa
@@ -35,14 +36,14 @@ class Delimited(LineSource):
         self._name_columns(dialect.names)
 
     def renamed(self, names: Sequence[str]) -> "Delimited":
-        twin = self.twin()
-        twin._name_columns(names)
-        return twin
+        source = copy(self)
+        source._name_columns(names)
+        return source
 
     def _name_columns(self, names: Sequence[str]) -> None:
         named = [(name, at) for at, name in enumerate(names) if name or not at]
         self._positions = dict(named)
-        self.schema = pa.schema((name, pa.string()) for name, _ in named)
+        self._set_schema(pa.schema((name, pa.string()) for name, _ in named))
 
     def _skip_filler(self, records: Records, block: TextBlock) -> None:
         if block.offset < self._dialect.start:

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from clickrank.errors import LogError
 from clickrank.logs.formats.dialect import numbered_names
+from clickrank.logs.formats.nested import has_map
 from clickrank.logs.formats.schemas import CONVERSION_ERRORS
 from clickrank.logs.formats.source import (
     HEAD_ROWS,
@@ -22,7 +23,7 @@ from clickrank.logs.formats.source import (
 )
 from clickrank.values.cells import text_of
 
-PART_CELLS = 1 << 20
+PART_CELLS, FEWEST_PART_ROWS = 1 << 20, 2048
 
 
 class Frame(Source):
@@ -30,10 +31,13 @@ class Frame(Source):
         self.name = "the table"
         self.has_header = not isinstance(frame, np.ndarray) or frame.dtype.names is not None
         self._table = _as_table(frame)
-        self.schema, self.size = self._table.schema, self._table.nbytes
+        self.size = self._table.nbytes
+        maps = [at for at, kind in enumerate(self._table.schema.types) if has_map(kind)]
+        batches = self._table.select(maps).to_batches(FEWEST_PART_ROWS) if maps else []
+        self._set_schema(self._table.schema, map(pa.table, batches))
 
     def parts(self, request: Request) -> Iterator[Part]:
-        total, step = self._table.num_rows, rows_per_part(len(self.schema))
+        total, step = self._table.num_rows, rows_per_part(len(self.columns))
         for first in range(0, total, step):
             if request.windows.touch(first / total, (first + step) / total):
                 table = self._table.slice(first, step)
@@ -48,7 +52,7 @@ class Frame(Source):
 
 
 def rows_per_part(columns: int) -> int:
-    return int(np.clip(PART_CELLS // max(columns, 1), 2048, 1 << 16))
+    return int(np.clip(PART_CELLS // max(columns, 1), FEWEST_PART_ROWS, 1 << 16))
 
 
 def column_of(values: Any) -> pa.Array:
@@ -80,7 +84,7 @@ def _as_table(frame: Any) -> pa.Table:
         return frame.to_arrow() if hasattr(frame, "to_arrow") else pa.table(frame)
     named = _named_columns(frame)
     try:
-        columns = [column_of(values) for _, values in named]
+        columns = [column_of(_pairs_as_dicts(values)) for _, values in named]
         return pa.Table.from_arrays(columns, [str(name) for name, _ in named])
     except CONVERSION_ERRORS as error:
         raise LogError(f"the table: its columns are not lists of one length ({error}).") from None
@@ -106,6 +110,25 @@ def _mixes_flags(values: list[Any]) -> bool:
     """Arrow would read true beside a fraction as 1."""
     types = set(map(type, values)) - {type(None)}
     return bool in types and len(types) > 1
+
+
+def _pairs_as_dicts(values: Any) -> Any:
+    """A column of maps as one of objects. Any other column stays as it is."""
+    if str(getattr(values, "dtype", "")) != "object" and not isinstance(values, list):
+        return values
+    first = next((each for each in values if not _is_missing(each) and _is_filled(each)), None)
+    return (
+        [dict(each) if _is_pairs(each) else each for each in values] if _is_pairs(first) else values
+    )
+
+
+def _is_filled(value: Any) -> bool:
+    return bool(value) if isinstance(value, list) else value is not None
+
+
+def _is_pairs(value: Any) -> bool:
+    """Whether this is a map as pandas holds one: a list of keys with their values."""
+    return isinstance(value, list) and all(type(each) is tuple and len(each) == 2 for each in value)
 
 
 def _is_missing(value: Any) -> bool:

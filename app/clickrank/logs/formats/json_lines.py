@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -31,27 +32,28 @@ class JsonLines(LineSource):
     def __init__(self, text: Text) -> None:
         super().__init__(text)
         self.schema = pa.schema([])
-        self._is_surveyed = False
-        self.schema = self.head().table.schema
+        head = text.head()
+        self._set_schema(self._rows(head, Request()).table.schema)
         if not self.schema.names:
-            self._rows(text.head(), Request(skip_bad_rows=False))  # Says why no line is a row.
-        if text.head().high < 1:
-            self._survey(Windows.spread(16, 1 if self.size < SMALL_BYTES else 1e-3))
+            self._rows(head, Request(skip_bad_rows=False))  # Says why no line is a row.
+        self._has_full_schema = head.high == 1 or self.size < SMALL_BYTES
+        if head.high < 1:
+            self._widen_schema(Windows.spread(16, 1 if self._has_full_schema else 1e-3))
 
-    def surveyed(self) -> "JsonLines":
-        if self._is_surveyed:
+    def with_full_schema(self) -> "JsonLines":
+        if self._has_full_schema:
             return self
-        twin = self.twin()
-        twin._survey(Windows())
-        return twin
+        source = copy(self)
+        source._widen_schema(Windows())
+        return source
 
-    def _survey(self, windows: Windows) -> None:
-        schemas = ordered_map(lambda part: part().table.schema, self.parts(Request(windows)))
+    def _widen_schema(self, windows: Windows) -> None:
+        """Add the keys and types of the lines in these windows."""
         schema = self.schema
-        for another in schemas:
-            schema = common_schema([schema, another])
+        for other in ordered_map(lambda parse: parse().table.schema, self.parts(Request(windows))):
+            schema = common_schema([schema, other])
             check_width(self.name, _width(schema))
-        self.schema, self._is_surveyed = schema, windows == Windows()
+        self._set_schema(schema)
 
     def _skip_filler(self, records: Records, block: TextBlock) -> None:
         records.skip(matches(records.lines, r"\s*"), "blank rows")

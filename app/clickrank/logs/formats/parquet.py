@@ -10,7 +10,8 @@ import pyarrow.parquet as pq
 
 from clickrank.errors import LogError
 from clickrank.logs.files import File
-from clickrank.logs.formats.frames import rows_per_part
+from clickrank.logs.formats.frames import FEWEST_PART_ROWS, rows_per_part
+from clickrank.logs.formats.nested import has_map
 from clickrank.logs.formats.source import (
     HEAD_ROWS,
     Part,
@@ -33,7 +34,11 @@ class Parquet(Source):
     def __init__(self, file: File) -> None:
         self.file, self.name, self.size = file, file.name, file.size
         with self._open() as reader:
-            self.schema, metadata = reader.schema_arrow.remove_metadata(), reader.metadata
+            schema, metadata = _schema(reader), reader.metadata
+            maps = [field.name for field in schema if has_map(field.type)]
+            batches = reader.iter_batches(FEWEST_PART_ROWS, columns=maps) if maps else ()
+            self._set_schema(schema, map(pa.table, batches))
+            self._is_recast = schema != reader.schema_arrow
         groups = [metadata.row_group(number) for number in range(metadata.num_row_groups)]
         self._firsts = np.cumsum([0, *(group.num_rows for group in groups)])
         self._rows = int(self._firsts[-1])
@@ -76,12 +81,14 @@ class Parquet(Source):
         first, stop = map(int, self._firsts[group : group + 2])
         total, windows = self._rows, request.windows
         columns = self._holders(request.columns)
-        step = rows_per_part(len(self.schema if columns is None else columns))
+        step = rows_per_part(len(self.columns if request.columns is None else request.columns))
         needed = [end * total - first for start, end in windows if start * total < stop]
         step = min(step, max(int(max(needed, default=0)) + 2, 1))
         batches = reader.iter_batches(step, [group], columns, use_threads=threads() > 1)
         while first < stop and windows.touch(first / total, stop / total):
             table = pa.Table.from_batches([next(batches)])
+            if self._is_recast:
+                table = table.cast(pa.schema(map(self.schema.field, table.column_names)))
             if windows.touch(first / total, (first + table.num_rows) / total):
                 yield partial(typed_rows, self.name, table, first, total, windows)
             first += table.num_rows
@@ -102,6 +109,7 @@ class Parquet(Source):
                     stream,
                     read_dictionary=coded,
                     buffer_size=BUFFER_BYTES,
+                    coerce_int96_timestamp_unit="us",  # Nanoseconds overflow after 2262.
                     pre_buffer=self.file.is_remote,
                 )
         except (pa.ArrowException, OSError) as error:
@@ -109,6 +117,26 @@ class Parquet(Source):
             raise LogError(
                 f"{self.name}: the Parquet file is truncated or damaged ({cause}): copy it again."
             ) from None
+
+
+def _schema(reader: pq.ParquetFile) -> pa.Schema:
+    """Spark, Hive and Impala write INT96 times in UTC, but Arrow gives them no zone."""
+    paths = [f"{column.path}." for column in reader.schema if column.physical_type == "INT96"]
+    return pa.schema(
+        _in_utc(field) if any(path.startswith(f"{field.name}.") for path in paths) else field
+        for field in reader.schema_arrow
+    )
+
+
+def _in_utc(field: pa.Field) -> pa.Field:
+    kind = field.type
+    if pa.types.is_struct(kind):
+        kind = pa.struct(map(_in_utc, kind))
+    elif pa.types.is_map(kind):
+        kind = pa.map_(kind.key_field, _in_utc(kind.item_field))
+    elif pa.types.is_timestamp(kind):
+        kind = pa.timestamp(kind.unit, kind.tz or "UTC")
+    return field.with_type(kind)
 
 
 def _small_dictionaries(group: pq.RowGroupMetaData, schema: pa.Schema) -> list[str]:

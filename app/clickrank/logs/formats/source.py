@@ -4,10 +4,8 @@ import re
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +13,7 @@ import pyarrow as pa
 from clickrank.columns import canonical
 from clickrank.errors import LogError
 from clickrank.logs.files import File
+from clickrank.logs.formats.nested import flat_columns, flat_names, without_decimals
 from clickrank.logs.limits import check_width
 from clickrank.values.cells import Floats, Mask
 
@@ -82,8 +81,16 @@ class RawRows:
     skipped: Counter[str] = field(default_factory=Counter)
 
     def cells(self, column: str) -> pa.Array:
-        cells = flattened(self.table, column)
-        return cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
+        """A column by its flat name: all null if these rows lack it."""
+        is_plain = self.table.schema.get_field_index(column) >= 0
+        cells = self.table[column] if is_plain else self._flat_columns.get(column)
+        if cells is None:
+            return pa.nulls(self.table.num_rows, pa.string())
+        return without_decimals(cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks())
+
+    @cached_property
+    def _flat_columns(self) -> dict[str, pa.ChunkedArray]:
+        return dict(flat_columns(self.table))
 
 
 Part = Callable[[], RawRows]
@@ -97,6 +104,8 @@ class Source(ABC):
     size: int
     schema: pa.Schema
     """Every column as it is held, an index column included."""
+    columns: dict[str, str]
+    """Flat names as the source spells them, by canonical name."""
     file: File | None = None
     has_header = True
     delimiter: str | None = None
@@ -118,26 +127,21 @@ class Source(ABC):
         """Windows like these that cost little to reach; very little, for a glance."""
         return windows
 
-    def surveyed(self) -> "Source":
+    def with_full_schema(self) -> "Source":
         """This source with a schema that holds for every row, however costly that is to find."""
         return self
 
-    def twin(self) -> Self:
-        """A copy whose schema may be changed."""
-        twin = copy(self)
-        vars(twin).pop("columns", None)
-        return twin
-
-    @cached_property
-    def columns(self) -> dict[str, str]:
-        """Names as the source spells them, by canonical name."""
-        names = flattened_names(self.schema)
-        check_width(self.name, len(names))
-        names = [name for name in names if not INDEX_NAME.fullmatch(canonical(name))]
-        counts = Counter(map(canonical, names))
-        if repeated := [name for name in names if counts[canonical(name)] > 1]:
-            raise LogError(f"{self.name}: two columns are named {repeated[0]!r}: rename one.")
-        return {canonical(name): name for name in names}
+    def _set_schema(self, schema: pa.Schema, maps: Iterable[pa.Table] = ()) -> None:
+        """`maps` are the rows of any columns that hold maps, whose keys name columns."""
+        self.schema, self.columns = schema, {}
+        for count, name in enumerate(flat_names(schema, maps), 1):
+            check_width(self.name, max(count, len(schema)))
+            key = canonical(name)
+            if key in self.columns:
+                first = self.columns[key]
+                raise LogError(f"{self.name}: two columns are named {first!r}: rename one.")
+            if not INDEX_NAME.fullmatch(key):
+                self.columns[key] = name
 
 
 def typed_rows(name: str, table: pa.Table, first: int, total: int, windows: Windows) -> RawRows:
@@ -147,25 +151,3 @@ def typed_rows(name: str, table: pa.Table, first: int, total: int, windows: Wind
     if not inside.all():
         table, numbers = table.filter(inside), numbers[inside]
     return RawRows(table, numbers / total, lambda row: f"{name}, row {numbers[row] + 1}")
-
-
-def flattened_names(fields: Iterable[pa.Field]) -> list[str]:
-    """Column names, in which the members of nested objects are `parent.member`."""
-    return [
-        name
-        for each in fields
-        for name in (flattened_names(each.flatten()) if _is_nested(each) else [each.name])
-    ]
-
-
-def flattened(table: pa.Table, column: str) -> pa.ChunkedArray:
-    """A column by its flattened name: all null if these rows lack it."""
-    while table.schema.get_field_index(column) < 0:
-        if not any(map(_is_nested, table.schema)):
-            return pa.chunked_array([pa.nulls(table.num_rows, pa.string())])
-        table = table.flatten()
-    return table[column]
-
-
-def _is_nested(column: pa.Field) -> bool:
-    return bool(pa.types.is_struct(column.type))

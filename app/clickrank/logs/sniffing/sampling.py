@@ -1,67 +1,44 @@
-"""A quick look over a log, to profile its columns before anything is asked of them."""
+"""Profiles of a log's columns, from some rows of its sources."""
 
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import pyarrow as pa
 
 from clickrank.columns import canonical
-from clickrank.errors import LogError
-from clickrank.logs.formats.source import Request, Source, flattened
-from clickrank.logs.options import ReadSchema
+from clickrank.logs.formats.source import RawRows, Request, Source, Windows
 from clickrank.logs.sniffing.profile import Profile, profile_column
+from clickrank.logs.sniffing.resolver import FormatResolver
 from clickrank.machine import ordered_map
 
-if TYPE_CHECKING:
-    from clickrank.logs.log import Log
 
-CELLS, FEWEST_ROWS = 500_000, 2000
-SECOND_LOOK = 20
-"""Columns that seem empty are looked at again, in so many times more rows."""
-
-
-def profile_log(log: "Log") -> dict[str, Profile]:
-    rows = max(CELLS // max(len(log.columns), 1), FEWEST_ROWS)
-    share = rows / max(log.estimated_rows, 1)
-    profiles = _profile(log, log.columns, share, glance=True)
-    empty = [name for name in log.columns if profiles[name].empty]
-    if empty and share < 1:
-        profiles |= _profile(log, empty, SECOND_LOOK * share, glance=False)
-    return profiles
-
-
-def _profile(log: "Log", columns: Sequence[str], share: float, glance: bool) -> dict[str, Profile]:
-    seen = list(_tables(log, columns, share, glance))
-    if glance and not any(table.num_rows for _, table in seen):
-        _check_rows(log)
-    habits = {source: log.habits(source) for source in log.sources}
+def profile_columns(
+    columns: Sequence[str],
+    windows: Mapping[Source, Windows],
+    resolvers: Mapping[Source, FormatResolver],
+) -> dict[str, Profile]:
+    """`windows` has the sources to be sampled, and `resolvers` has all those of the log."""
+    keys = list(map(canonical, columns))
+    samples = {source: _sample(source, keys, each) for source, each in windows.items()}
 
     def profile(key: str) -> Profile:
-        holder = next(source for source in log.sources if key in source.columns)
+        holder = next(source for source in resolvers if key in source.columns)
         column = holder.columns[key]
         pieces = [
-            flattened(table, source.columns[key]).combine_chunks()
-            for source, table in seen
+            rows.cells(source.columns[key])
+            for source, sample in samples.items()
             if key in source.columns
+            for rows in sample
         ]
-        return profile_column(column, pieces or [holder.head().cells(column)], habits[holder])
+        return profile_column(column, pieces or [holder.head().cells(column)], resolvers[holder])
 
-    return dict(zip(columns, ordered_map(profile, map(canonical, columns)), strict=True))
-
-
-def _tables(
-    log: "Log", columns: Sequence[str], share: float, glance: bool
-) -> Iterator[tuple[Source, pa.Table]]:
-    for number, windows in log.spread(share, glance).items():
-        source = log.sources[number]
-        names = [source.columns[key] for key in map(canonical, columns) if key in source.columns]
-        tables = list(ordered_map(lambda part: part().table, source.parts(Request(windows, names))))
-        if len({table.schema for table in tables}) == 1:
-            tables = [pa.concat_tables(tables)]
-        yield from ((source, table) for table in tables)
+    return dict(zip(columns, ordered_map(profile, keys), strict=True))
 
 
-def _check_rows(log: "Log") -> None:
-    """If there are rows, but all are bad, reading them says what is wrong with the first."""
-    if not any(log.read(ReadSchema({}), len)):
-        raise LogError(f"{log.name}: has no rows of data.")
+def _sample(source: Source, keys: Sequence[str], windows: Windows) -> list[RawRows]:
+    """The rows in the windows: in one piece if they agree on types, as that is quicker."""
+    names = [source.columns[key] for key in keys if key in source.columns]
+    parts = list(ordered_map(lambda parse: parse(), source.parts(Request(windows, names))))
+    if len({rows.table.schema for rows in parts}) != 1:
+        return parts
+    return [replace(parts[0], table=pa.concat_tables(rows.table for rows in parts))]
