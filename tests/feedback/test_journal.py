@@ -55,11 +55,26 @@ def test_a_rank_is_in_the_log_before_its_event_is_acknowledged(journal, tmp_path
     assert header["model"]["version"] == trained().model.version and rank["ads"] == ADS
 
 
-def test_a_rank_does_not_wait_in_memory_once_a_segment_is_open(journal, tmp_path):
-    journal.record_rank(trained().model, "first", 0.0, {}, ADS)
-    journal.record_events([EVENT])
-    journal.record_rank(trained().model, "second", 0.0, {}, ADS)
-    assert records(tmp_path, "ranks")[0][-1]["request_id"] == "second"
+def test_a_rank_reaches_the_log_without_any_event(journal, tmp_path):
+    journal.record_rank(trained().model, "r", 0.0, {}, ADS)
+    eventually(lambda: any(b'"r"' in path.read_bytes() for path in tmp_path.rglob("ranks-*")))
+
+
+def test_ranking_outlasts_a_stalled_disk_in_bounded_memory(journal, lost, tmp_path, monkeypatch):
+    stalled, resumed = threading.Event(), threading.Event()
+    monkeypatch.setattr(os, "fsync", lambda _: stalled.set() or resumed.wait())
+    monkeypatch.setattr("clickrank.feedback.journal.BACKLOG_BYTES", 1000)
+    model = trained().model
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(journal.record_events, [EVENT])
+        stalled.wait()
+        for _ in range(50):
+            journal.record_rank(model, "r", 0.0, {}, ADS)
+        before = records(tmp_path, "ranks")
+        resumed.set()
+    journal.close()
+    [(_, *ranks)] = records(tmp_path, "ranks")
+    assert before == [] and 0 < len(ranks) < 15 and len(ranks) + sum(lost) == 50
 
 
 def test_segments_rotate_by_the_hour_and_by_size(journal, tmp_path, monkeypatch):

@@ -5,13 +5,13 @@ import logging
 import tempfile
 import threading
 import time
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from decimal import Decimal
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, Literal, NotRequired, TypedDict, TypeVar
+from typing import Any, Literal, NotRequired, TypedDict
 
 from pydantic_core import to_json
 
@@ -19,13 +19,11 @@ from clickrank.feedback.description import Description
 from clickrank.feedback.segments import HOUR, SegmentWriter, Stream
 from clickrank.model.model import Model
 
-IDLE_SECONDS = 1.0
-"""Between looks at whether a segment is spent."""
+BATCH_SECONDS = 0.01
+"""How long a rank waits for others to be written with. An event does not wait."""
 BACKLOG_BYTES = 64 << 20
 """Ranks that may wait for a stalled disk. Further ones are dropped."""
 SECONDS_BETWEEN_WARNINGS = 60
-
-Item = TypeVar("Item")
 
 log = logging.getLogger(__name__)
 
@@ -43,18 +41,30 @@ class Event(TypedDict):
     position: NotRequired[int | None]
 
 
-class Journal:
-    """A thread opens and syncs the files, so make the journal after any fork.
+class _Batch:
+    """The lines that wait to be written, by the segment that they go to."""
 
-    `on_lost` hears how many ranks were dropped, on any thread but never on two at once.
+    def __init__(self) -> None:
+        self.ranks: dict[tuple[Model, int], list[bytes]] = defaultdict(list)
+        self.rank_bytes = self.lost_ranks = 0
+        self.events: dict[int, tuple[list[bytes], Future[None]]] = defaultdict(
+            lambda: ([], Future())
+        )
+
+
+class Journal:
+    """One thread does all the writing, so make the journal after any fork.
+
+    `on_lost` hears, on that thread, how many ranks were dropped.
     """
 
     def __init__(self, folder: Path, on_lost: Callable[[int], object] = lambda _: None) -> None:
         _check_writable(folder)
-        self._ranks = _Ranks(folder, on_lost)
-        self._writer = SegmentWriter(folder, Stream.EVENTS, durable=True)
-        self._events: deque[tuple[int, bytes, Future[None]]] = deque()
-        self._closed, self._closing, self._wake = False, threading.Lock(), threading.Event()
+        self._rank_writer = SegmentWriter(folder, Stream.RANKS, durable=False)
+        self._event_writer = SegmentWriter(folder, Stream.EVENTS, durable=True)
+        self._on_lost, self._lock, self._batch = on_lost, threading.Lock(), _Batch()
+        self._is_closed, self._is_urgent = False, threading.Event()
+        self._header: tuple[str, dict[str, Any]] = ("", {})
         self._thread = threading.Thread(target=self._run, name="journal", daemon=True)
         self._thread.start()
 
@@ -67,12 +77,16 @@ class Journal:
         ads: Sequence[ServedAd],
         explored: bool = False,
     ) -> None:
-        """Note the ads returned, in order. Waits for no sync, and never fails with the disk."""
+        """Note the ads returned, in order. It neither waits for the disk nor fails with it."""
         texts = [ad if type(ad["id"]) is str else _with_text_id(ad) for ad in ads]
         record = {"request_id": request_id, "time": time, "explored": explored}
         line = to_json({**record, "context": context, "ads": texts}) + b"\n"
-        if not self._ranks.add(model, int(time // HOUR), line):
-            self._wake.set()
+        with self._lock:
+            self._batch.rank_bytes += len(line)
+            if self._batch.rank_bytes < BACKLOG_BYTES:
+                self._batch.ranks[model, int(time // HOUR)].append(line)
+            else:
+                self._batch.lost_ranks += 1
 
     def record_events(self, events: Sequence[Event]) -> None:
         """Returns once they are on disk, or raises `OSError`. Callers at once share an fsync."""
@@ -80,102 +94,59 @@ class Journal:
             return
         now = time.time()
         lines = b"".join([to_json(_with_text_id(event, time=now)) + b"\n" for event in events])
-        written: Future[None] = Future()
-        with self._closing:
-            if self._closed:
+        with self._lock:
+            if self._is_closed:
                 raise OSError(errno.ESHUTDOWN, "the server is stopping")
-            self._events.append((int(now // HOUR), lines, written))
-        self._wake.set()
+            waiting, written = self._batch.events[int(now // HOUR)]
+            waiting.append(lines)
+        self._is_urgent.set()
         written.result()
 
     def close(self) -> None:
         """Write what is waiting, and stop."""
-        with self._closing:
-            self._closed = True
-        self._wake.set()
+        with self._lock:
+            self._is_closed = True
+        self._is_urgent.set()
         self._thread.join()
 
     def _run(self) -> None:
         is_last = False
         while not is_last:
-            self._wake.wait(IDLE_SECONDS)
-            self._wake.clear()
-            is_last = self._closed
-            # Taken first and written last, an event never reaches the log before its rank.
-            events = _drained(self._events)
-            self._ranks.flush()
-            self._write_events(events)
-        self._ranks.close()
-        self._writer.close()
+            self._is_urgent.wait(BATCH_SECONDS)
+            self._is_urgent.clear()
+            with self._lock:
+                batch, self._batch, is_last = self._batch, _Batch(), self._is_closed
+            self._write_ranks(batch)  # First, so that no event is acknowledged before its rank.
+            self._write_events(batch)
+        self._rank_writer.close()
+        self._event_writer.close()
 
-    def _write_events(self, events: list[tuple[int, bytes, Future[None]]]) -> None:
-        self._writer.close_if_spent()
-        for hour in sorted({hour for hour, _, _ in events}):
-            lines, waiting = zip(*(event[1:] for event in events if event[0] == hour), strict=True)
+    def _write_ranks(self, batch: _Batch) -> None:
+        self._rank_writer.close_if_spent()
+        for (model, hour), lines in batch.ranks.items():
             try:
-                self._writer.append(b"".join(lines), hour, {})
+                self._rank_writer.append(b"".join(lines), hour, self._header_of(model))
+            except Exception as error:  # Whatever it is, ranking and events must go on.
+                _warn(error)
+                batch.lost_ranks += len(lines)
+        if batch.lost_ranks:
+            self._on_lost(batch.lost_ranks)
+
+    def _write_events(self, batch: _Batch) -> None:
+        self._event_writer.close_if_spent()
+        for hour, (lines, written) in batch.events.items():
+            try:
+                self._event_writer.append(b"".join(lines), hour, {})
+                written.set_result(None)
             except OSError as error:
                 _warn(error)
-                for written in waiting:
-                    written.set_exception(error)
-            else:
-                for written in waiting:
-                    written.set_result(None)
+                written.set_exception(error)
 
-
-class _Ranks:
-    """A rank goes straight into an open segment, where it outlives a killed worker.
-
-    Where one must be opened first, which can be slow or fail, the rank waits for `flush`.
-    """
-
-    def __init__(self, folder: Path, on_lost: Callable[[int], object]) -> None:
-        self._writer, self._on_lost = SegmentWriter(folder, Stream.RANKS, durable=False), on_lost
-        self._writing = threading.Lock()
-        self._waiting: deque[tuple[Model, int, bytes]] = deque()
-        self._waiting_bytes = 0
-        self._version: str | None = None
-        self._header: dict[str, Any] = {}
-
-    def add(self, model: Model, hour: int, line: bytes) -> bool:
-        """False if the line waits."""
-        if self._writing.acquire(blocking=False):
-            try:
-                is_next = not self._waiting and model.version == self._version
-                if is_next and self._writer.is_open_for(hour, self._header):
-                    self._write(model, hour, [line])
-                    return True
-            finally:
-                self._writing.release()
-        self._waiting_bytes += len(line)
-        self._waiting.append((model, hour, line if self._waiting_bytes < BACKLOG_BYTES else b""))
-        return False
-
-    def flush(self) -> None:
-        with self._writing:
-            self._writer.close_if_spent()
-            self._waiting_bytes, groups = 0, defaultdict(list)
-            for model, hour, line in _drained(self._waiting):
-                groups[model, hour].append(line)
-            for (model, hour), lines in groups.items():
-                self._write(model, hour, lines)
-
-    def close(self) -> None:
-        with self._writing:
-            self._writer.close()
-
-    def _write(self, model: Model, hour: int, lines: list[bytes]) -> None:
-        lost = lines.count(b"")
-        try:
-            if model.version != self._version:
-                self._header = {"model": Description.of(model).model_dump(exclude_defaults=True)}
-                self._version = model.version
-            self._writer.append(b"".join(lines), hour, self._header)
-        except Exception as error:  # Whatever it is, ranking and events must go on.
-            _warn(error)
-            lost = len(lines)
-        if lost:
-            self._on_lost(lost)
+    def _header_of(self, model: Model) -> dict[str, Any]:
+        if self._header[0] != model.version:
+            description = Description.of(model).model_dump(exclude_defaults=True)
+            self._header = model.version, {"model": description}
+        return self._header[1]
 
 
 def _warn(error: Exception) -> None:
@@ -202,7 +173,3 @@ def _with_text_id(record: Mapping[str, Any], **more: float) -> dict[str, Any]:
     sent = record["id"]
     text = format(Decimal(repr(sent)), "f") if type(sent) is float else str(sent)
     return {**record, "id": text, **more}
-
-
-def _drained(queue: deque[Item]) -> list[Item]:
-    return [queue.popleft() for _ in range(len(queue))]
