@@ -53,7 +53,7 @@ def test_a_damaged_version_is_refused_until_it_is_whole(serve, tmp_path, monkeyp
 def test_a_replaced_version_is_freed_without_the_garbage_collector(serve, ads, tmp_path):
     client = serve(publish(tmp_path / "store", "v1"), ads=ads)
     ranked(client)
-    old = weakref.ref(client.app.reloader.current().runtime.model)
+    old = weakref.ref(client.app.reloader.current().model)
     publish(tmp_path / "store", "v2")
     gc.disable()  # A server freezes what it has at its start, so a cycle would stay for ever.
     try:

@@ -16,9 +16,9 @@ from starlette.staticfiles import StaticFiles
 from clickrank.api.direct import DirectRoute
 from clickrank.api.endpoints import Endpoints
 from clickrank.api.errors import documented
+from clickrank.api.metrics import Metrics
 from clickrank.api.middleware import DOCS_FILES, Middleware, is_open
 from clickrank.feedback.journal import Journal
-from clickrank.serving.metrics import Count, Metrics
 from clickrank.serving.reloading.reloader import ModelReloader
 from clickrank.serving.settings import Settings
 
@@ -29,9 +29,9 @@ SCORING_ERRORS = (408, 413, 422, 503)
 
 
 class Service(FastAPI):
-    """Has its model, if there is one, by the time it is made. Workers share `metrics_folder`."""
+    """Has its model, if there is one, by the time it is made. All workers have one folder."""
 
-    def __init__(self, settings: Settings, metrics_folder: Path) -> None:
+    def __init__(self, settings: Settings, shared_folder: Path) -> None:
         super().__init__(
             title="clickrank",
             summary="Calibrated click probabilities and ranked ads.",
@@ -41,10 +41,10 @@ class Service(FastAPI):
             openapi_url=None,
             redirect_slashes=False,
         )
-        self.settings, metrics = settings, Metrics(metrics_folder)
-        on_lost = partial(metrics.count, Count.LOST_RANK_RECORDS)
+        self.settings, metrics = settings, Metrics(shared_folder)
+        on_lost = partial(metrics.count, "lost_rank_records")
         self.journal = Journal(settings.log_dir, on_lost) if settings.log_dir else None
-        self.reloader = ModelReloader(settings, metrics)
+        self.reloader = ModelReloader(settings, shared_folder, metrics.count)
         self._add_routes(Endpoints(self.reloader, metrics, self.journal))
         self._add_docs()
         self.middleware_stack = Middleware(self.router, metrics, settings.api_key)

@@ -10,13 +10,14 @@ from starlette.responses import Response
 
 from clickrank.api.direct import aside
 from clickrank.api.exposition import exposition
+from clickrank.api.metrics import Metrics
 from clickrank.errors import NoModelError
 from clickrank.feedback.journal import Journal
 from clickrank.serving import replies
-from clickrank.serving.metrics import Count, Metrics
-from clickrank.serving.reloading.reloader import ModelReloader, Serving
+from clickrank.serving.reloading.reloader import ModelReloader
 from clickrank.serving.requests import BatchRequest, FeedbackRequest, PredictRequest, RankRequest
 from clickrank.serving.rows import Answer
+from clickrank.serving.runtime import ModelRuntime
 
 MANY_ROWS = 500
 """More rows than this, read from a request or written to a reply, are work for another thread."""
@@ -30,31 +31,31 @@ class Endpoints:
 
     async def rank(self, body: RankRequest) -> replies.Ranking:
         """Order the candidates by probability times bid, or by probability if there are no bids."""
-        serving = self._reloader.current()
-        rank, arguments = serving.runtime.rank, (body, time.time(), self._record)
-        is_long = _is_long_ranking(body, serving)
+        runtime = self._reloader.current()
+        rank, arguments = runtime.rank, (body, time.time(), self._record)
+        is_long = _is_long_ranking(body, runtime)
         return self._counted(
-            serving, await aside(rank, *arguments) if is_long else rank(*arguments)
+            runtime, await aside(rank, *arguments) if is_long else rank(*arguments)
         )
 
     async def predict(self, body: PredictRequest) -> replies.Prediction:
         """The click probability of one row."""
-        serving = self._reloader.current()
-        return self._counted(serving, serving.runtime.predict(body, time.time()))
+        runtime = self._reloader.current()
+        return self._counted(runtime, runtime.predict(body, time.time()))
 
     async def predict_batch(self, body: BatchRequest) -> replies.Predictions:
         """The click probability of each row, in order."""
-        serving = self._reloader.current()
-        predict, now = serving.runtime.predict_batch, time.time()
+        runtime = self._reloader.current()
+        predict, now = runtime.predict_batch, time.time()
         is_long = len(body["instances"]) > MANY_ROWS
         return self._counted(
-            serving, await aside(predict, body, now) if is_long else predict(body, now)
+            runtime, await aside(predict, body, now) if is_long else predict(body, now)
         )
 
     async def explain(self, body: PredictRequest) -> replies.Explanation:
         """The probability of one row, with the intercept and each term's share of the log-odds."""
-        serving = self._reloader.current()
-        return self._counted(serving, serving.runtime.explain(body, time.time()))
+        runtime = self._reloader.current()
+        return self._counted(runtime, runtime.explain(body, time.time()))
 
     async def feedback(self, body: FeedbackRequest) -> replies.Receipt:
         """Record impressions and clicks of ranked ads. The reply comes once they are on disk."""
@@ -63,15 +64,15 @@ class Endpoints:
         try:
             await asyncio.to_thread(self._journal.record_events, body["events"])
         except OSError as error:
-            self._metrics.count(Count.FAILED_FEEDBACK_WRITES)
+            self._metrics.count("failed_feedback_writes")
             message = f"the events were not recorded ({error.strerror}): send them again later"
             raise HTTPException(503, message) from None
-        self._metrics.count(Count.FEEDBACK_EVENTS, len(body["events"]))
+        self._metrics.count("feedback_events", len(body["events"]))
         return {"accepted": len(body["events"])}
 
     async def model(self) -> replies.ModelSummary:
         """The version being served, the fields that it reads, and its figures on held-out rows."""
-        return self._reloader.current().runtime.summary()
+        return self._reloader.current().summary()
 
     async def health(self) -> replies.Status:
         """The process answers, with or without a model."""
@@ -79,24 +80,24 @@ class Endpoints:
 
     async def ready(self) -> replies.Status:
         """A model is loaded and warm."""
-        return {"status": "ready", "model_version": self._reloader.current().runtime.model.version}
+        return {"status": "ready", "model_version": self._reloader.current().model.version}
 
     async def metrics(self) -> Response:
         """Prometheus metrics, summed over the workers."""
         try:
-            model = self._reloader.current().runtime.model
+            model = self._reloader.current().model
         except NoModelError:
             model = None
         content = await asyncio.to_thread(exposition, self._metrics.folder, model)
         return Response(content, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
-    def _counted(self, serving: Serving, answer: Answer) -> Any:
-        self._metrics.scored(answer, serving.totals)
+    def _counted(self, runtime: ModelRuntime, answer: Answer) -> Any:
+        self._metrics.scored(answer, runtime.model)
         return answer.reply
 
 
-def _is_long_ranking(body: RankRequest, serving: Serving) -> bool:
-    candidates, ads = body.get("candidates"), serving.runtime.ads
+def _is_long_ranking(body: RankRequest, runtime: ModelRuntime) -> bool:
+    candidates, ads = body.get("candidates"), runtime.ads
     if candidates is not None or ads is None:
         return len(candidates or ()) > MANY_ROWS
     count = len(ads.ids)

@@ -1,128 +1,116 @@
-"""What one worker counts.
+"""What one worker counts. A new metric is one line of `METRICS`.
 
-Counts live in memory-mapped files in a folder that the workers share. Counting is a plain addition
-with no lock, any worker can sum them all for a scrape, and they outlive a worker that dies. Each
-counter has one thread that writes it.
+prometheus-client's own counters take a lock and several calls for each value, which a ranking of a
+thousand candidates cannot afford.
 """
 
-import json
-import os
-import secrets
 from bisect import bisect_left
-from collections.abc import Sequence
-from enum import IntEnum
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from clickrank.api.counts import Key, SharedCounts
 from clickrank.compiled import Array, kernel
+from clickrank.model.model import Model
 from clickrank.serving.rows import Answer
 
-ROUTES = (
-    *("/rank", "/predict", "/predict/batch", "/explain", "/feedback"),
-    *("/model", "/health", "/ready", "/metrics", "other"),
-)
-STATUSES = (200, 304, 307, 400, 401, 404, 405, 408, 413, 422, 500, 503)
 SECONDS = (1e-4, 2.5e-4, 5e-4, 1e-3, 2.5e-3, 5e-3, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 5.0)
 CANDIDATES = (1, 3, 10, 30, 100, 300, 1000, 3000, 10_000)
 PROBABILITIES = (1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 0.9)
 
 
-class Count(IntEnum):
-    MODEL_LOADS = 0
-    FAILED_MODEL_LOADS = 1
-    FAILED_ADS_LOADS = 2
-    STORE_ERRORS = 3
-    IGNORED_FIELDS = 4
-    SKIPPED_CANDIDATES = 5
-    FEEDBACK_EVENTS = 6
-    FAILED_FEEDBACK_WRITES = 7
-    LOST_RANK_RECORDS = 8
+class Metric(NamedTuple):
+    """A counter, or with `bounds` a histogram."""
+
+    meaning: str
+    labels: tuple[str, ...] = ()
+    bounds: tuple[float, ...] = ()
 
 
-SHEET = np.dtype(
-    [
-        ("counts", float, len(Count)),
-        ("requests", float, (len(ROUTES), len(STATUSES))),
-        # A histogram is a count for each bound, one for the values beyond, and the sum of all.
-        ("seconds", float, (len(ROUTES), len(SECONDS) + 2)),
-        ("candidates", float, len(CANDIDATES) + 2),
-        ("probabilities", float, len(PROBABILITIES) + 2),
-    ]
-)
-SHEET_SUFFIX, FIELDS_SUFFIX, TALLY_SUFFIX, LIVE_SUFFIX = ".sheet", ".fields", ".tally", ".live"
-ROWS = 2
-"""The row of a worker's tally, after MISSED and UNSEEN, that counts the rows scored."""
+METRICS = {
+    "requests": Metric("Requests.", ("route", "status")),
+    "errors": Metric("Replies of 400 and above.", ("route",)),
+    "request_duration_seconds": Metric("From the headers to the reply's end.", ("route",), SECONDS),
+    "candidates": Metric("Candidates scored in a ranking.", bounds=CANDIDATES),
+    "probabilities": Metric("Predicted probabilities.", bounds=PROBABILITIES),
+    "model_loads": Metric("Versions that a worker began to serve."),
+    "failed_model_loads": Metric("Versions that a worker refused."),
+    "failed_ads_loads": Metric("Tables of ads that a worker refused."),
+    "store_errors": Metric("Failed reads of the store's live pointer."),
+    "ignored_fields": Metric("Unknown field names, once for each request that had them."),
+    "skipped_candidates": Metric("Candidates that could not be scored."),
+    "feedback_events": Metric("Feedback events written to disk."),
+    "failed_feedback_writes": Metric("Feedback requests that could not be written to disk."),
+    "lost_rank_records": Metric("Rankings that could not be written to the log folder."),
+}
+ROUTES = {
+    *("/rank", "/predict", "/predict/batch", "/explain", "/feedback"),
+    *("/model", "/health", "/ready", "/metrics", "other"),
+}
+FIELDS = "fields"
+"""With a model's field names, the key of their tally: the rows MISSED, UNSEEN and SCORED."""
+SCORED = 2
 
-ROUTE_NUMBERS = {route: number for number, route in enumerate(ROUTES)}
-STATUS_NUMBERS = {status: number for number, status in enumerate(STATUSES)}
+
+class _Series(dict[Key, Any]):
+    """A counter is one number. A histogram is one for each bound, one beyond, and the sum."""
+
+    def __init__(self, counts: SharedCounts) -> None:
+        self._counts = counts
+
+    def __missing__(self, key: Key) -> Any:
+        bounds = METRICS[key[0]].bounds
+        self[key] = self._counts.allocate(key, len(bounds) + 2 if bounds else 1).data
+        return self[key]
 
 
 class Metrics:
     def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        sheet = _mapped(self._new_path(SHEET_SUFFIX), SHEET, 1)
-        self._counts, self._candidates = sheet["counts"][0].data, sheet["candidates"][0].data
-        self._requests = [row.data for row in sheet["requests"][0]]
-        self._seconds = [row.data for row in sheet["seconds"][0]]
-        self._probabilities = sheet["probabilities"][0]
-        self._tallies: dict[tuple[str, ...], Array] = {}
+        self.folder, self._counts = folder, SharedCounts(folder)
+        self._series = _Series(self._counts)
+        self._tallies: dict[str, Array] = {}
+        for name in (name for name, metric in METRICS.items() if not metric.labels):
+            self.count(name, 0)  # Prometheus sees no rise in a series that begins at 1.
+        for route in ROUTES:
+            self.count("errors", 0, route)
+        self._probabilities = np.asarray(self._series["probabilities",])
+        no_tally = np.zeros((SCORED, 0), np.int64)
+        _add_scores(np.empty(0), self._probabilities, no_tally, np.zeros((SCORED + 1, 0)))
 
-    def count(self, what: Count, amount: int = 1) -> None:
-        self._counts[what] += amount
+    def count(self, name: str, amount: int = 1, *labels: str) -> None:
+        self._series[name, *labels][0] += amount
 
     def request(self, path: str, status: int, seconds: float) -> None:
-        route = ROUTE_NUMBERS.get(path, -1)
-        self._requests[route][STATUS_NUMBERS.get(status, STATUS_NUMBERS[400])] += 1
-        _observe(self._seconds[route], SECONDS, seconds)
+        route = path if path in ROUTES else "other"
+        self._series["requests", route, status][0] += 1
+        _observe(self._series["request_duration_seconds", route], SECONDS, seconds)
+        if status >= 400:
+            self.count("errors", 1, route)
 
-    def scored(self, answer: Answer, totals: Array) -> None:
-        """`totals` is the `tally` of the fields of the model that answered."""
-        reply = answer.reply
+    def scored(self, answer: Answer, model: Model) -> None:
+        reply, totals = answer.reply, self._tallies.get(model.version)
+        if totals is None:
+            totals = self._tallies[model.version] = self._tally(model)
         _add_scores(answer.probabilities, self._probabilities, answer.tally, totals)
         if "ranked" in reply:
-            _observe(self._candidates, CANDIDATES, len(answer.probabilities))
-            self._counts[Count.SKIPPED_CANDIDATES] += len(reply.get("skipped", ()))
+            _observe(self._series["candidates",], CANDIDATES, len(answer.probabilities))
+        if reply.get("skipped"):
+            self.count("skipped_candidates", len(reply["skipped"]))
         if "ignored_fields" in reply:
-            self._counts[Count.IGNORED_FIELDS] += len(reply["ignored_fields"])
+            self.count("ignored_fields", len(reply["ignored_fields"]))
 
-    def tally(self, fields: Sequence[str]) -> Array:
-        """Where these fields are counted. Versions with the same fields share it."""
-        key = tuple(fields)
-        if key not in self._tallies:
-            path = self._new_path(TALLY_SUFFIX)
-            path.with_suffix(FIELDS_SUFFIX).write_text(json.dumps(key))
-            tally = _mapped(path, np.dtype(np.int64), (ROWS + 1) * len(key) or 1)
-            self._tallies[key] = tally[: (ROWS + 1) * len(key)].reshape(ROWS + 1, len(key))
-            _add_scores(np.empty(0), self._probabilities, *[self._tallies[key]] * 2)  # Warms up.
-        return self._tallies[key]
-
-    def announce(self, version: str) -> None:
-        """Tell the other workers which version this one serves."""
-        draft = self.folder / f"{os.getpid()}.draft"
-        draft.write_text(version)
-        draft.replace(draft.with_suffix(LIVE_SUFFIX))
-
-    def _new_path(self, suffix: str) -> Path:
-        return self.folder / f"{secrets.token_hex(8)}{suffix}"
+    def _tally(self, model: Model) -> Array:
+        """Versions with the same fields share one."""
+        key = (FIELDS, *(field.name for field in model.recipe.fields))
+        if key not in self._series:
+            self._series[key] = self._counts.allocate(key, (SCORED + 1) * len(key[1:]))
+        return self._series[key].reshape(SCORED + 1, len(key[1:]))
 
 
-def announced(folder: Path) -> dict[int, str]:
-    """The version that each worker, alive or dead, last served. The latest is last."""
-    paths = sorted(folder.glob(f"*{LIVE_SUFFIX}"), key=lambda path: path.stat().st_mtime_ns)
-    return {int(path.stem): path.read_text() for path in paths}
-
-
-def _mapped(path: Path, dtype: np.dtype, count: int) -> Array:
-    """A file of zeros, written out so that a disk that fills later cannot fault the mapping."""
-    draft = path.with_suffix(".draft")
-    draft.write_bytes(bytes(dtype.itemsize * count))
-    return np.asarray(np.memmap(draft.replace(path), dtype, "r+"))
-
-
-def _observe(histogram: memoryview, bounds: Sequence[float], value: float) -> None:
+def _observe(histogram: Any, bounds: tuple[float, ...], value: float) -> None:
     histogram[bisect_left(bounds, value)] += 1
-    histogram[-1] += value  # type: ignore[call-overload]
+    histogram[-1] += value
 
 
 @kernel
@@ -139,6 +127,6 @@ def _add_scores(probabilities: Array, histogram: Array, tally: Array, totals: Ar
     histogram[-2] += len(probabilities) - below
     histogram[-1] += total
     for field in range(tally.shape[1]):
-        for kind in range(ROWS):
+        for kind in range(SCORED):
             totals[kind, field] += tally[kind, field]
-        totals[ROWS, field] += len(probabilities)
+        totals[SCORED, field] += len(probabilities)

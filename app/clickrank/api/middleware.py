@@ -9,8 +9,8 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from clickrank.api.errors import reply_to
+from clickrank.api.metrics import Metrics
 from clickrank.errors import NoModelError, RequestError
-from clickrank.serving.metrics import Metrics
 
 OPEN_PATHS = frozenset({"/health", "/ready", "/docs", "/openapi.json"})
 DOCS_FILES = "/docs/static"

@@ -7,14 +7,13 @@ so it has one version throughout. Whatever cannot be loaded leaves the old one s
 import logging
 import threading
 import time
-from contextlib import suppress
-from typing import NamedTuple
+from collections.abc import Callable
+from pathlib import Path
 
-from clickrank.compiled import Array
 from clickrank.errors import ClickrankError, LogError, NoModelError, StoreError
 from clickrank.model.model import Model
-from clickrank.serving.metrics import Count, Metrics, announced
 from clickrank.serving.reloading.ad_watcher import AdWatcher
+from clickrank.serving.reloading.announcements import announce, announced
 from clickrank.serving.runtime import ModelRuntime
 from clickrank.serving.settings import Settings
 from clickrank.store import open_store
@@ -26,27 +25,25 @@ RETRY_PATIENCE = 10
 log = logging.getLogger(__name__)
 
 
-class Serving(NamedTuple):
-    runtime: ModelRuntime
-    totals: Array
-    """Where the metrics count this model's fields."""
-
-
 class ModelReloader:
-    def __init__(self, settings: Settings, metrics: Metrics) -> None:
-        self._settings, self._metrics = settings, metrics
+    """`count` hears the name of each metric that rises. All workers have one `shared_folder`."""
+
+    def __init__(
+        self, settings: Settings, shared_folder: Path, count: Callable[[str], None]
+    ) -> None:
+        self._settings, self._folder, self._count = settings, shared_folder, count
         self._store = open_store(settings.store)
-        self._ads = settings.ads and AdWatcher(settings.ads, metrics.folder, bool(settings.log_dir))
-        self._serving: Serving | None = None
+        self._ads = settings.ads and AdWatcher(settings.ads, shared_folder, bool(settings.log_dir))
+        self._runtime: ModelRuntime | None = None
         self._retries: dict[str, float] = {}
         """When to try again each version that was refused since the last was followed."""
         self._trouble = self._store_trouble = ""
         self._stopped = threading.Event()
 
-    def current(self) -> Serving:
-        if self._serving is None:
+    def current(self) -> ModelRuntime:
+        if self._runtime is None:
             raise NoModelError(self._trouble)
-        return self._serving
+        return self._runtime
 
     def start(self) -> None:
         """Load what there is, then follow. A pinned version or a table that is bad is an error."""
@@ -64,8 +61,8 @@ class ModelReloader:
         """One look at the store and at the table of ads."""
         if not self._settings.version:
             self._follow_store()
-        if self._ads and self._serving and self._ads.has_changed():
-            self._reload_ads(self._ads, self._serving.runtime.model)
+        if self._ads and self._runtime and self._ads.has_changed():
+            self._reload_ads(self._ads, self._runtime.model)
 
     def _follow(self) -> None:
         while not self._stopped.wait(self._settings.poll_seconds):
@@ -76,7 +73,7 @@ class ModelReloader:
 
     def _follow_store(self, strict: bool = False) -> None:
         version = self._live_version()
-        if self._serving and self._serving.runtime.model.version == version:
+        if self._runtime and self._runtime.model.version == version:
             self._retries.clear()
         elif version and time.monotonic() >= self._retries.get(version, 0):
             self._try(version, strict)
@@ -84,10 +81,11 @@ class ModelReloader:
     def _live_version(self) -> str | None:
         try:
             version = self._store.live()
-            if version is None and self._serving is None:
+            if version is None and self._runtime is None:
                 version = self._store.folder().name  # Raises, saying what to do.
         except (StoreError, OSError) as error:
-            self._metrics.count(Count.STORE_ERRORS, not isinstance(error, NoModelError))
+            if not isinstance(error, NoModelError):
+                self._count("store_errors")
             if not self._store_trouble:
                 log.warning("no live version to follow: %s", error)
             self._trouble = self._store_trouble = str(error)
@@ -103,7 +101,7 @@ class ModelReloader:
             if strict and isinstance(error, LogError):
                 raise
             if version not in self._retries:
-                self._metrics.count(Count.FAILED_MODEL_LOADS)
+                self._count("failed_model_loads")
                 log.error("refused a version: %s", error, extra={"version": version})
             now, self._trouble = time.monotonic(), str(error)
             wait = min(max(RETRY_PATIENCE * (now - started), SHORTEST_WAIT), LONGEST_WAIT)
@@ -111,23 +109,22 @@ class ModelReloader:
 
     def _fall_back(self) -> None:
         """Without the live version, serve what the other workers do, or what last was live."""
-        if self._serving is None:
-            *_, version = self._store.remembered_live(), *announced(self._metrics.folder).values()
+        if self._runtime is None:
+            *_, version = self._store.remembered_live(), *announced(self._folder).values()
             if version and version not in self._retries:
                 self._try(version)
 
     def _serve(self, model: Model) -> None:
         self._swap(ModelRuntime(model, self._ads.table(model) if self._ads else None))
-        self._metrics.count(Count.MODEL_LOADS)
+        self._count("model_loads")
         log.info("serving a version", extra={"version": model.version})
-        with suppress(OSError):  # A full temporary folder must not hold a version back.
-            self._metrics.announce(model.version)
+        announce(self._folder, model.version)
 
     def _reload_ads(self, ads: AdWatcher, model: Model) -> None:
         try:
             table = ads.reload(model)
         except (ClickrankError, OSError) as error:
-            self._metrics.count(Count.FAILED_ADS_LOADS)
+            self._count("failed_ads_loads")
             log.error("kept the old table of ads: %s", error)
             return
         self._swap(ModelRuntime(model, table))
@@ -135,5 +132,4 @@ class ModelReloader:
 
     def _swap(self, runtime: ModelRuntime) -> None:
         runtime.warm_up()
-        fields = [field.name for field in runtime.model.recipe.fields]
-        self._serving = Serving(runtime, self._metrics.tally(fields))
+        self._runtime = runtime
