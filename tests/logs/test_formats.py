@@ -57,6 +57,10 @@ def test_a_truncated_archive_is_refused(tmp_path, content):
         read(saved(tmp_path, content[:-9]), skip_bad_rows=True)
 
 
+def test_bzip2_is_read_at_any_level(tmp_path):
+    assert plain(read(saved(tmp_path, bz2.compress(CONTENTS["csv"], 1)))) == expected()
+
+
 def test_files_match_by_name_and_come_in_natural_order(tmp_path):
     rows = records()
     backwards = [dict(reversed(row.items())) for row in rows[20:40]]

@@ -2,6 +2,8 @@
 
 A `File` is bytes; a `Source` parses one into `RawRows`; `convert` gives those their meaning as a
 `Batch`; a `Log` does so for several sources, in order, on threads.
+
+`formats` has a source for each kind of file or frame; `sniffing` finds out what columns hold.
 """
 
 from clickrank.logs.batch import Batch

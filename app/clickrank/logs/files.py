@@ -8,8 +8,8 @@ import re
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterable
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePath
@@ -30,7 +30,8 @@ if TYPE_CHECKING:
 SMALL_BYTES = 8 << 20
 """Up to this size, reading everything is better than judging by a part."""
 STANDARD_INPUT = "-"
-CODECS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"BZh91AY": "bz2"}
+CODECS = {"gzip": rb"\x1f\x8b", "zstd": rb"\x28\xb5\x2f\xfd", "bz2": rb"BZh[1-9]1AY"}
+"""How each kind of archive starts."""
 ARCHIVE_ERRORS: tuple[Any, ...] = (OSError, EOFError, isal_zlib.error, pa.ArrowInvalid)
 PARQUET_MAGIC = b"PAR1"
 LOG_NAME = re.compile(
@@ -62,23 +63,26 @@ class File:
         return self.open() if self.is_remote else pa.OSFile(os.fsencode(self.location))
 
     @cached_property
-    def magic(self) -> bytes:
-        with self.open() as stream:
-            return stream.read(8)
-
-    @property
     def codec(self) -> str | None:
-        return next((name for start, name in CODECS.items() if self.magic.startswith(start)), None)
+        with self.open() as stream:
+            return _codec_of(stream.read(8))
 
-    def unpacking(self, raw: BinaryIO) -> Any:
-        """The opened file's content, decompressed if need be."""
-        if self.codec == "gzip":
-            return igzip.open(raw)  # Twice as quick as zlib.
-        return pa.CompressedInputStream(raw, self.codec) if self.codec else raw
-
-    def damaged(self, error: Exception) -> LogError:
-        fault = f"the {self.codec} archive is truncated or damaged ({error})"
-        return LogError(f"{self.name}: {fault}: copy it again.")
+    @contextmanager
+    def decompressed(self, raw: BinaryIO) -> Iterator[Any]:
+        """The content of the opened file."""
+        if self.codec is None:
+            yield raw
+            return
+        try:
+            # ISA-L is twice as quick as Arrow's zlib.
+            is_gzip = self.codec == "gzip"
+            with (
+                igzip.open(raw) if is_gzip else pa.CompressedInputStream(raw, self.codec) as stream
+            ):
+                yield stream
+        except ARCHIVE_ERRORS as error:
+            fault = f"the {self.codec} archive is truncated or damaged ({error})"
+            raise LogError(f"{self.name}: {fault}: copy it again.") from None
 
     def fingerprint(self) -> str:
         """A hash of the size and of pieces spread over the file: all of it, up to a megabyte."""
@@ -94,17 +98,17 @@ class File:
 def find_files(source: str, cleanup: ExitStack) -> list[File]:
     """The files that one argument names, in natural order. Pipes are copied, to be read again."""
     if source == STANDARD_INPUT:
-        return [spooled("standard input", sys.stdin.buffer, cleanup)]
+        return [temporary_copy("standard input", sys.stdin.buffer, cleanup)]
     files = _remote_files(source) if source.startswith(SCHEME) else _local_files(source, cleanup)
     if not files:
         raise LogError(f"{source}: holds no CSV, TSV, Parquet or JSON Lines files.")
     return sorted(files, key=lambda file: _natural_order(file.name))
 
 
-def spooled(name: str, stream: BinaryIO, cleanup: ExitStack) -> File:
+def temporary_copy(name: str, stream: BinaryIO, cleanup: ExitStack) -> File:
     """A temporary copy of a stream, which lasts until the cleanup."""
     start = stream.read(MAX_LINE_BYTES + 1)
-    is_text = not start.startswith((*CODECS, PARQUET_MAGIC))
+    is_text = not (_codec_of(start) or start.startswith(PARQUET_MAGIC))
     if is_text and len(start) > MAX_LINE_BYTES and not re.search(rb"[\r\n]", start):
         raise line_too_long(f"{name}, line 1")
     path = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="clickrank-")), "log")
@@ -112,6 +116,10 @@ def spooled(name: str, stream: BinaryIO, cleanup: ExitStack) -> File:
         copy.write(start)
         shutil.copyfileobj(stream, copy)
     return File(name, str(path), path.stat().st_size)
+
+
+def _codec_of(start: bytes) -> str | None:
+    return next((codec for codec, magic in CODECS.items() if re.match(magic, start)), None)
 
 
 def _local_files(source: str, cleanup: ExitStack) -> list[File]:
@@ -132,7 +140,7 @@ def _files_at(path: Path, cleanup: ExitStack) -> list[File]:
         paths = filter(Path.is_file, inside)
     elif not path.is_file():
         with path.open("rb") as pipe:
-            return [spooled(str(path), pipe, cleanup)]
+            return [temporary_copy(str(path), pipe, cleanup)]
     return [File(str(each), str(each.absolute()), each.stat().st_size) for each in paths]
 
 

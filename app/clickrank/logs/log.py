@@ -16,9 +16,9 @@ from clickrank.errors import LogError
 from clickrank.logs.batch import Batch
 from clickrank.logs.convert import Converter, check_columns, lacking
 from clickrank.logs.files import SMALL_BYTES
-from clickrank.logs.formats.delimited import Delimited
+from clickrank.logs.formats.delimited import DelimitedSource
 from clickrank.logs.formats.schemas import common_schema
-from clickrank.logs.formats.source import Part, Source, Windows
+from clickrank.logs.formats.source import ParseJob, Source, Windows
 from clickrank.logs.options import ReadOptions, ReadSchema
 from clickrank.logs.sniffing.profile import Profile
 from clickrank.logs.sniffing.resolver import FormatResolver
@@ -187,7 +187,7 @@ def _checked(source: Source, schema: ReadSchema) -> Source:
 
 
 def _aligned(source: Source, columns: Sequence[str], label: str) -> Source:
-    if source.has_header or not isinstance(source, Delimited):
+    if source.has_header or not isinstance(source, DelimitedSource):
         return source
     for names in (columns, [name for name in columns if name != label]):
         if len(names) == len(source.schema):
@@ -199,7 +199,7 @@ def _aligned(source: Source, columns: Sequence[str], label: str) -> Source:
 
 
 def _placed(
-    parse: Part, converter: Converter, span: tuple[float, float], skipped: Counter[str]
+    parse: ParseJob, converter: Converter, span: tuple[float, float], skipped: Counter[str]
 ) -> Batch:
     batch = converter.batch(parse())
     place = np.minimum(span[0] + (span[1] - span[0]) * batch.place, LAST_PLACE)

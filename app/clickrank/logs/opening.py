@@ -7,16 +7,17 @@ from contextlib import ExitStack
 from typing import Any
 
 from clickrank.errors import LogError
-from clickrank.logs.files import ARCHIVE_ERRORS, PARQUET_MAGIC, File, find_files, spooled
-from clickrank.logs.formats.delimited import Delimited
-from clickrank.logs.formats.frames import Frame
-from clickrank.logs.formats.json_lines import JsonLines
+from clickrank.logs.files import PARQUET_MAGIC, File, find_files, temporary_copy
+from clickrank.logs.formats.delimited import DelimitedSource
+from clickrank.logs.formats.frames import FrameSource
+from clickrank.logs.formats.json_lines import JsonLinesSource
 from clickrank.logs.formats.source import Source
-from clickrank.logs.formats.text import Text
+from clickrank.logs.formats.text import TextFile
 from clickrank.logs.log import Log
 from clickrank.logs.options import ReadOptions
 
 DEFAULT_OPTIONS = ReadOptions()
+START_BYTES = 4096
 FOREIGN_FORMATS = {
     rb"PK\x03\x04": "is a zip archive or an Excel workbook: unpack it, or save the sheet as CSV",
     rb"\xd0\xcf\x11\xe0": "is an Excel workbook: save the sheet as CSV",
@@ -41,35 +42,30 @@ def open_log(sources: Sequence[str], options: ReadOptions = DEFAULT_OPTIONS) -> 
 
 def log_of_frame(frame: Any, options: ReadOptions = DEFAULT_OPTIONS) -> Log:
     """The log in a data frame, an Arrow table, a dict of columns, a list of dicts or a matrix."""
-    return Log([Frame(frame)], options)
+    return Log([FrameSource(frame)], options)
 
 
 def _open_file(file: File, options: ReadOptions, cleanup: ExitStack) -> Source | None:
     """None for an empty file."""
-    with Text(file, None).open() as (read, _):
-        start = read(4096)
+    start = TextFile(file).start(START_BYTES)
     if start.startswith(PARQUET_MAGIC) and not start[4:5].isalnum():
-        from clickrank.logs.formats.parquet import (
-            Parquet,  # Slow to import, and text has no need of it.
-        )
-
-        return Parquet(_unpacked(file, cleanup) if file.codec else file)
-    text = Text.of(file, options.encoding)
+        return _open_parquet(file, cleanup)
+    text = TextFile.of(file, options.encoding)
     if text.encoding and not start.startswith(b"PK"):
-        with text.open() as (read, _):
-            start = read(4096)
+        start = text.start(START_BYTES)
     start = start.removeprefix(codecs.BOM_UTF8)
     for pattern, fault in FOREIGN_FORMATS.items():
         if re.match(pattern, start):
             raise LogError(f"{file.name}: {fault}.")
     if len(start) < 4000 and not start.strip():
         return None
-    return JsonLines(text) if JSON_START.match(start) else Delimited(text, options)
+    return JsonLinesSource(text) if JSON_START.match(start) else DelimitedSource(text, options)
 
 
-def _unpacked(file: File, cleanup: ExitStack) -> File:
-    with file.open() as packed, file.unpacking(packed) as stream:
-        try:
-            return spooled(file.name, stream, cleanup)
-        except ARCHIVE_ERRORS as error:
-            raise file.damaged(error) from None
+def _open_parquet(file: File, cleanup: ExitStack) -> Source:
+    from clickrank.logs.formats.parquet import ParquetSource  # Slow to import.
+
+    if file.codec is None:
+        return ParquetSource(file)
+    with file.open() as raw, file.decompressed(raw) as stream:
+        return ParquetSource(temporary_copy(file.name, stream, cleanup))

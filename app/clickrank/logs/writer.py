@@ -2,10 +2,11 @@
 
 import os
 import secrets
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -13,6 +14,7 @@ import pydantic_core
 from isal import igzip
 
 from clickrank.errors import OptionError
+from clickrank.logs.formats.nested import has_map
 from clickrank.logs.formats.text import joined
 from clickrank.values.cells import as_text, decoded
 
@@ -22,11 +24,16 @@ JSON_SUFFIXES, PARQUET_SUFFIXES = (".jsonl", ".ndjson"), (".parquet", ".pq")
 ROW_GROUP_BYTES = 32 << 20
 
 
-class TableWriter(Protocol):
+class TableWriter(ABC):
+    def __init__(self, stream: Any) -> None:
+        self._stream = stream
+
+    @abstractmethod
     def write(self, table: pa.Table) -> None:
         """Append rows. Every table has the columns of the first."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:  # noqa: B027
+        """Write whatever was held back."""
 
 
 @contextmanager
@@ -71,11 +78,12 @@ def _writer(stream: Any, suffix: str) -> TableWriter:
     return _JsonWriter(stream) if suffix in JSON_SUFFIXES else _ParquetWriter(stream)
 
 
-class _DelimitedWriter:
+class _DelimitedWriter(TableWriter):
     """Quotes a cell only where it must, which Arrow's own writer cannot."""
 
     def __init__(self, stream: Any, delimiter: str) -> None:
-        self._stream, self._delimiter, self._has_header = stream, delimiter, False
+        super().__init__(stream)
+        self._delimiter, self._has_header = delimiter, False
 
     def write(self, table: pa.Table) -> None:
         if not self._has_header:
@@ -83,9 +91,6 @@ class _DelimitedWriter:
             self._has_header = True
         for batch in table.to_batches(1 << 16):
             self._write_lines(list(map(_cell_text, batch.columns)))
-
-    def close(self) -> None:
-        pass
 
     def _write_lines(self, columns: list[pa.Array]) -> None:
         if len(columns[0]):
@@ -102,22 +107,15 @@ class _DelimitedWriter:
         return pc.if_else(pc.match_substring_regex(text, f"[{marks}]"), quoted, text)
 
 
-class _JsonWriter:
-    def __init__(self, stream: Any) -> None:
-        self._stream = stream
-
+class _JsonWriter(TableWriter):
     def write(self, table: pa.Table) -> None:
-        self._stream.write(
-            b"".join(_json(row) + b"\n" for row in table.to_pylist(maps_as_pydicts="lossy"))
-        )
-
-    def close(self) -> None:
-        pass
+        rows = _python_values(table, table.schema.types)
+        self._stream.write(b"".join(_json(row) + b"\n" for row in rows))
 
 
-class _ParquetWriter:
+class _ParquetWriter(TableWriter):
     def __init__(self, stream: Any) -> None:
-        self._stream = stream
+        super().__init__(stream)
         self._writer: Any = None
         self._waiting: list[pa.Table] = []
 
@@ -148,9 +146,14 @@ class _ParquetWriter:
 def _cell_text(cells: pa.Array) -> pa.Array:
     cells = decoded(cells)
     if pa.types.is_nested(cells.type):
-        values = cells.to_pylist(maps_as_pydicts="lossy")
+        values = _python_values(cells, [cells.type])
         return pa.array([None if each is None else _json(each) for each in values], pa.string())
     return cells.cast(pa.string()) if pa.types.is_floating(cells.type) else as_text(cells)
+
+
+def _python_values(cells: Any, types: Iterable[pa.DataType]) -> Any:
+    """Maps become dicts. Asking Arrow for that is five times slower, even where there are none."""
+    return cells.to_pylist(maps_as_pydicts="lossy" if any(map(has_map, types)) else None)
 
 
 def _json(value: object) -> bytes:

@@ -14,7 +14,7 @@ from clickrank.errors import LogError
 from clickrank.logs.formats.dialect import find_dialect
 from clickrank.logs.formats.lines import LineSource, Records
 from clickrank.logs.formats.source import Request
-from clickrank.logs.formats.text import Text, TextBlock, joined
+from clickrank.logs.formats.text import TextBlock, TextFile, joined
 from clickrank.logs.options import ReadOptions
 from clickrank.values.cells import Mask, matches
 
@@ -24,8 +24,8 @@ TELLING_CHARACTERS = 200
 """The start of a header is enough to know it by, and all of a wide one would be a slow pattern."""
 
 
-class Delimited(LineSource):
-    def __init__(self, text: Text, options: ReadOptions) -> None:
+class DelimitedSource(LineSource):
+    def __init__(self, text: TextFile, options: ReadOptions) -> None:
         self._dialect = dialect = find_dialect(text, options)
         super().__init__(text.delimited_by(dialect.delimiter))
         self.delimiter = dialect.delimiter
@@ -35,7 +35,7 @@ class Delimited(LineSource):
         self._filler = _filler_patterns(dialect.preamble, self._mark)
         self._name_columns(dialect.names)
 
-    def renamed(self, names: Sequence[str]) -> "Delimited":
+    def renamed(self, names: Sequence[str]) -> "DelimitedSource":
         source = copy(self)
         source._name_columns(names)
         return source

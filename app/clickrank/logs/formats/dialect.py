@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from clickrank.errors import LogError
-from clickrank.logs.formats.text import Text
+from clickrank.logs.formats.text import TextFile
 from clickrank.logs.limits import MAX_LINE_BYTES, check_width
 from clickrank.logs.options import ReadOptions
 
@@ -39,7 +39,7 @@ class Dialect:
 
 
 @dataclass(frozen=True)
-class _Reading:
+class _Candidate:
     """The first records, as one delimiter splits them."""
 
     delimiter: str
@@ -51,23 +51,25 @@ class _Reading:
     header: int | None
 
 
-def find_dialect(text: Text, options: ReadOptions) -> Dialect:
+def find_dialect(text: TextFile, options: ReadOptions) -> Dialect:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
-    reading = _best_reading(text, options)
-    check_width(text.file.name, reading.width)
-    first = 0 if reading.header is None else reading.header + 1
-    body = [row for row in reading.rows[first:] if len(row) == reading.width]
-    if reading.header is None:
-        names = numbered_names(reading.width)
+    candidate = _best_candidate(text, options)
+    check_width(text.file.name, candidate.width)
+    first = 0 if candidate.header is None else candidate.header + 1
+    body = [row for row in candidate.rows[first:] if len(row) == candidate.width]
+    if candidate.header is None:
+        names = numbered_names(candidate.width)
     else:
-        names = _names(reading.rows[reading.header], body)
+        names = _names(candidate.rows[candidate.header], body)
     return Dialect(
-        reading.delimiter,
+        candidate.delimiter,
         names,
-        preamble=tuple(reading.records[:first]),
-        start=reading.bounds[first],
-        has_line_breaks=any(re.search(r"[\r\n].", record.strip()) for record in reading.records),
-        is_padded=any(_is_padded(record, reading.delimiter) for record in reading.records[first:]),
+        preamble=tuple(candidate.records[:first]),
+        start=candidate.bounds[first],
+        has_line_breaks=any(re.search(r"[\r\n].", record.strip()) for record in candidate.records),
+        is_padded=any(
+            _is_padded(record, candidate.delimiter) for record in candidate.records[first:]
+        ),
         only_first_has_words=bool(body) and _only_first_has_words(body[:-1] or body),
     )
 
@@ -76,7 +78,7 @@ def numbered_names(count: int) -> tuple[str, ...]:
     return tuple(f"c{number}" for number in range(1, count + 1))
 
 
-def _best_reading(text: Text, options: ReadOptions) -> _Reading:
+def _best_candidate(text: TextFile, options: ReadOptions) -> _Candidate:
     lines = text.records(text.head())[:JUDGED_ROWS].to_pylist()
     start = "".join(lines)
     if start[:1000].count("\0") > len(start[:1000]) / 4:
@@ -87,27 +89,27 @@ def _best_reading(text: Text, options: ReadOptions) -> _Reading:
     hint = EXCEL_HINT.match(start)
     given = options.delimiter or (hint[1] if hint and hint[1] in DELIMITERS else None)
     marks = given or [mark for mark in DELIMITERS if mark in start] or ","
-    readings = [_read(text.delimited_by(mark), options.header) for mark in marks]
-    tables = [reading for reading in readings if reading.width > 1]
+    candidates = [_candidate(text.delimited_by(mark), options.header) for mark in marks]
+    tables = [candidate for candidate in candidates if candidate.width > 1]
     if not tables:
-        spaced = _read(text.delimited_by(" "), options.header)
+        spaced = _candidate(text.delimited_by(" "), options.header)
         is_spaced = not given and spaced.regularity == 1 and all(map(_is_value, spaced.rows[-1]))
-        return spaced if is_spaced and spaced.width > 1 else readings[-1]
-    least = 0.8 * max(reading.regularity for reading in tables)
-    regular = [reading for reading in tables if reading.regularity >= least]
+        return spaced if is_spaced and spaced.width > 1 else candidates[-1]
+    least = 0.8 * max(candidate.regularity for candidate in tables)
+    regular = [candidate for candidate in tables if candidate.regularity >= least]
     return max(regular, key=_plausibility)
 
 
-def _plausibility(reading: _Reading) -> tuple[bool, bool, int, int]:
+def _plausibility(candidate: _Candidate) -> tuple[bool, bool, int, int]:
     """The right delimiter gives clean names, high in the file, and cells that are values."""
-    names = [] if reading.header is None else reading.rows[reading.header]
-    is_clean = len(names) == reading.width and not re.search("[\t;]", "".join(names))
-    rows = [row for row in reading.rows if len(row) == reading.width]
+    names = [] if candidate.header is None else candidate.rows[candidate.header]
+    is_clean = len(names) == candidate.width and not re.search("[\t;]", "".join(names))
+    rows = [row for row in candidate.rows if len(row) == candidate.width]
     values = sum(map(_is_value, rows[len(rows) // 2]))
-    return is_clean, values > 0, -(reading.header or 0), values
+    return is_clean, values > 0, -(candidate.header or 0), values
 
 
-def _read(text: Text, header: bool | None) -> _Reading:
+def _candidate(text: TextFile, header: bool | None) -> _Candidate:
     assert text.delimiter
     head = text.head()
     records = text.records(head)[:JUDGED_ROWS].to_pylist()
@@ -118,7 +120,7 @@ def _read(text: Text, header: bool | None) -> _Reading:
     found = None if header is False else _find_header(rows, width, certain=bool(header))
     bounds = head.bounds[: JUDGED_ROWS + 1].tolist()
     regularity = below.count(width) / len(below)
-    return _Reading(text.delimiter, records, bounds, rows, width, regularity, found)
+    return _Candidate(text.delimiter, records, bounds, rows, width, regularity, found)
 
 
 def _usual_width(widths: list[int]) -> int:

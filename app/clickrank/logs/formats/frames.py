@@ -12,47 +12,29 @@ from clickrank.errors import LogError
 from clickrank.logs.formats.dialect import numbered_names
 from clickrank.logs.formats.nested import has_map
 from clickrank.logs.formats.schemas import CONVERSION_ERRORS
-from clickrank.logs.formats.source import (
-    HEAD_ROWS,
-    Part,
-    RawRows,
-    Request,
-    Source,
-    Windows,
-    typed_rows,
-)
+from clickrank.logs.formats.source import ParseJob, RawRows, Request, Windows
+from clickrank.logs.formats.typed import FEWEST_PART_ROWS, HEAD_ROWS, TypedSource
 from clickrank.values.cells import text_of
 
-PART_CELLS, FEWEST_PART_ROWS = 1 << 20, 2048
 
-
-class Frame(Source):
+class FrameSource(TypedSource):
     def __init__(self, frame: Any) -> None:
         self.name = "the table"
         self.has_header = not isinstance(frame, np.ndarray) or frame.dtype.names is not None
         self._table = _as_table(frame)
-        self.size = self._table.nbytes
+        self.size, self.row_count = self._table.nbytes, self._table.num_rows
         maps = [at for at, kind in enumerate(self._table.schema.types) if has_map(kind)]
         batches = self._table.select(maps).to_batches(FEWEST_PART_ROWS) if maps else []
         self._set_schema(self._table.schema, map(pa.table, batches))
 
-    def parts(self, request: Request) -> Iterator[Part]:
-        total, step = self._table.num_rows, rows_per_part(len(self.columns))
+    def parts(self, request: Request) -> Iterator[ParseJob]:
+        total, step = self.row_count, self._rows_per_part(columns=None)
         for first in range(0, total, step):
             if request.windows.touch(first / total, (first + step) / total):
-                table = self._table.slice(first, step)
-                yield partial(typed_rows, self.name, table, first, total, request.windows)
-
-    def count_rows(self, exactly: bool) -> float:
-        return int(self._table.num_rows)
+                yield partial(self._rows, self._table.slice(first, step), first, request.windows)
 
     def head(self) -> RawRows:
-        total = max(self._table.num_rows, 1)
-        return typed_rows(self.name, self._table[:HEAD_ROWS], 0, total, Windows())
-
-
-def rows_per_part(columns: int) -> int:
-    return int(np.clip(PART_CELLS // max(columns, 1), FEWEST_PART_ROWS, 1 << 16))
+        return self._rows(self._table[:HEAD_ROWS], 0, Windows())
 
 
 def column_of(values: Any) -> pa.Array:

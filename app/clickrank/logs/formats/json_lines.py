@@ -1,6 +1,5 @@
 """JSON Lines: an object a line, whose keys may come, go and change type."""
 
-import json
 import re
 from collections import defaultdict
 from collections.abc import Iterable
@@ -12,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
+import pydantic_core
 
 from clickrank.columns import canonical
 from clickrank.logs.files import SMALL_BYTES
@@ -19,7 +19,7 @@ from clickrank.logs.formats.frames import column_of
 from clickrank.logs.formats.lines import LineSource, Records
 from clickrank.logs.formats.schemas import common_schema
 from clickrank.logs.formats.source import Request, Windows
-from clickrank.logs.formats.text import Text, TextBlock, joined
+from clickrank.logs.formats.text import TextBlock, TextFile, joined
 from clickrank.logs.limits import MAX_DEPTH, check_cells, check_width
 from clickrank.machine import ordered_map
 from clickrank.values.cells import is_list, matches
@@ -28,8 +28,8 @@ EXACT_LIMIT = 2.0**53
 MOST_QUOTED_KEYS = 500
 
 
-class JsonLines(LineSource):
-    def __init__(self, text: Text) -> None:
+class JsonLinesSource(LineSource):
+    def __init__(self, text: TextFile) -> None:
         super().__init__(text)
         self.schema = pa.schema([])
         head = text.head()
@@ -40,7 +40,7 @@ class JsonLines(LineSource):
         if head.high < 1:
             self._widen_schema(Windows.spread(16, 1 if self._has_full_schema else 1e-3))
 
-    def with_full_schema(self) -> "JsonLines":
+    def with_full_schema(self) -> "JsonLinesSource":
         if self._has_full_schema:
             return self
         source = copy(self)
@@ -60,11 +60,11 @@ class JsonLines(LineSource):
 
     def _parse(self, records: Records, request: Request) -> pa.Table:
         check_cells(self.name, len(records.lines), _width(self.schema))
-        table = self._parse_quickly(records.lines)
+        table = self._parse_with_arrow(records.lines)
         if table is None:
-            table = self._parse_quickly(self._with_ids_quoted(records.lines))
+            table = self._parse_with_arrow(self._with_ids_quoted(records.lines))
         if table is None:
-            table = self._parse_carefully(records, request)
+            table = self._parse_line_by_line(records, request)
         if self.schema.names and request.columns is not None:
             known = set(self.schema.names)
             for name in (name for name in table.column_names if name not in known):
@@ -72,7 +72,7 @@ class JsonLines(LineSource):
                 records.skipped[f"values of the rare key {name[:40]}"] += values
         return table
 
-    def _parse_quickly(self, lines: pa.Array) -> pa.Table | None:
+    def _parse_with_arrow(self, lines: pa.Array) -> pa.Table | None:
         """Arrow's reading, unless it would be wrong or the keys are not the known ones."""
         if len(lines) == 0 or not self.schema.names or not matches(lines, r"\s*\{(?s:.*)").all():
             return None
@@ -96,7 +96,7 @@ class JsonLines(LineSource):
             lines = pc.replace_substring_regex(lines, whole, r'\1"\2"\3')
         return lines
 
-    def _parse_carefully(self, records: Records, request: Request) -> pa.Table:
+    def _parse_line_by_line(self, records: Records, request: Request) -> pa.Table:
         objects = list(map(_object, records.lines.to_pylist()))
         bad = np.array([isinstance(each, str) for each in objects], bool)
         records.reject(bad, lambda row: str(objects[row]), request)
@@ -122,13 +122,10 @@ class JsonLines(LineSource):
 def _object(line: str) -> dict[str, Any] | str:
     """The line's object, or what is wrong with it."""
     try:
-        value = json.loads(line)
-        if "\\ud" in line.lower():
-            json.dumps(value, ensure_ascii=False).encode()
-    except json.JSONDecodeError as error:
-        return f"the line is not one JSON object ({error.msg} at character {error.pos + 1})"
-    except (ValueError, RecursionError):
-        return "the line holds half a character, an endless number or too deep a nesting"
+        value = pydantic_core.from_json(line.strip())
+    except ValueError as error:
+        fault = str(error).replace("line 1 column", "character")
+        return f"the line is not one JSON object ({fault})"
     if line.count("{") + line.count("[") > MAX_DEPTH and _is_deeper(value, MAX_DEPTH):
         return f"the line nests deeper than the limit of {MAX_DEPTH}"
     return value if isinstance(value, dict) else "the line is JSON, but not an object"

@@ -14,13 +14,13 @@ from clickrank.logs.formats import text as blocks
 from clickrank.logs.formats.source import (
     BAD_ROWS,
     SKIP_CURE,
-    Part,
+    ParseJob,
     RawRows,
     Request,
     Source,
     Windows,
 )
-from clickrank.logs.formats.text import Offsets, Text, TextBlock
+from clickrank.logs.formats.text import Offsets, TextBlock, TextFile
 from clickrank.values.cells import Floats, Mask
 
 
@@ -28,7 +28,7 @@ from clickrank.values.cells import Floats, Mask
 class Records:
     """A block's records, as they are whittled down to the rows asked for."""
 
-    text: Text
+    text: TextFile
     lines: pa.Array
     offsets: Offsets
     place: Floats
@@ -57,7 +57,7 @@ class Records:
 class LineSource(Source):
     """A file of text with a record a row."""
 
-    def __init__(self, text: Text) -> None:
+    def __init__(self, text: TextFile) -> None:
         self.text, self.file = text, text.file
         self.name, self.size = text.file.name, text.file.size
         self.can_seek = text.is_plain
@@ -70,7 +70,7 @@ class LineSource(Source):
     def _parse(self, records: Records, request: Request) -> pa.Table:
         """One row for each record, after rejecting those that have none."""
 
-    def parts(self, request: Request) -> Iterator[Part]:
+    def parts(self, request: Request) -> Iterator[ParseJob]:
         return (partial(self._rows, block, request) for block in self._blocks(request.windows))
 
     def head(self) -> RawRows:

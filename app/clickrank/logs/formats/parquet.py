@@ -10,17 +10,9 @@ import pyarrow.parquet as pq
 
 from clickrank.errors import LogError
 from clickrank.logs.files import File
-from clickrank.logs.formats.frames import FEWEST_PART_ROWS, rows_per_part
 from clickrank.logs.formats.nested import has_map
-from clickrank.logs.formats.source import (
-    HEAD_ROWS,
-    Part,
-    RawRows,
-    Request,
-    Source,
-    Windows,
-    typed_rows,
-)
+from clickrank.logs.formats.source import ParseJob, RawRows, Request, Windows
+from clickrank.logs.formats.typed import FEWEST_PART_ROWS, HEAD_ROWS, TypedSource
 from clickrank.machine import threads
 
 BUFFER_BYTES = 1 << 16
@@ -28,7 +20,7 @@ SMALL_DICTIONARY_BYTES = 1 << 16
 CHEAP_CELLS = 8_000_000
 
 
-class Parquet(Source):
+class ParquetSource(TypedSource):
     file: File
 
     def __init__(self, file: File) -> None:
@@ -40,35 +32,35 @@ class Parquet(Source):
             self._set_schema(schema, map(pa.table, batches))
             self._is_recast = schema != reader.schema_arrow
         groups = [metadata.row_group(number) for number in range(metadata.num_row_groups)]
-        self._firsts = np.cumsum([0, *(group.num_rows for group in groups)])
-        self._rows = int(self._firsts[-1])
-        self._coded = _small_dictionaries(groups[0], self.schema) if groups else []
+        self._group_starts = np.cumsum([0, *(group.num_rows for group in groups)])
+        self.row_count = int(self._group_starts[-1])
+        self._dictionary_columns = _small_dictionaries(groups[0], self.schema) if groups else []
 
-    def parts(self, request: Request) -> Iterator[Part]:
-        coded = self._coded if request.columns is not None else []
+    def parts(self, request: Request) -> Iterator[ParseJob]:
+        coded = self._dictionary_columns if request.columns is not None else []
         with self._open(coded) as reader:
-            for group in range(len(self._firsts) - 1):
+            for group in range(len(self._group_starts) - 1):
                 yield from self._parts_of_group(reader, group, request)
 
-    def count_rows(self, exactly: bool) -> float:
-        return self._rows
-
     def head(self) -> RawRows:
-        windows = Windows((0.0,), (HEAD_ROWS / max(self._rows, 1),))
-        for part in self.parts(Request(windows)):
-            return part()
-        return typed_rows(self.name, self.schema.empty_table(), 0, 1, windows)
+        windows = Windows((0.0,), (HEAD_ROWS / max(self.row_count, 1),))
+        for parse in self.parts(Request(windows)):
+            return parse()
+        return self._rows(self.schema.empty_table(), 0, windows)
 
     def affordable(self, windows: Windows, glance: bool) -> Windows:
         """A row costs as much as all before it in its group, so windows move to groups' starts."""
-        groups = len(self._firsts) - 1
-        if self._rows * len(self.schema) <= CHEAP_CELLS or (groups < 8 and not glance):
+        groups = len(self._group_starts) - 1
+        if self.row_count * len(self.schema) <= CHEAP_CELLS or (groups < 8 and not glance):
             return windows
-        starts, stops = self._firsts[:-1] / self._rows, self._firsts[1:] / self._rows
-        homes = np.searchsorted(starts, windows.starts, "right") - 1
+        starts, stops = (
+            self._group_starts[:-1] / self.row_count,
+            self._group_starts[1:] / self.row_count,
+        )
+        nearest = np.searchsorted(starts, windows.starts, "right") - 1
         if glance:
-            homes = homes[np.arange(len(homes)) // 4 * 4]
-        shares = np.bincount(homes, np.subtract(windows.stops, windows.starts), groups)
+            nearest = nearest[np.arange(len(nearest)) // 4 * 4]
+        shares = np.bincount(nearest, np.subtract(windows.stops, windows.starts), groups)
         used = np.flatnonzero(shares)
         spans = [(starts[at], min(starts[at] + shares[at], stops[at])) for at in used]
         if not glance and windows.stops[-1] == 1:
@@ -77,11 +69,11 @@ class Parquet(Source):
 
     def _parts_of_group(
         self, reader: pq.ParquetFile, group: int, request: Request
-    ) -> Iterator[Part]:
-        first, stop = map(int, self._firsts[group : group + 2])
-        total, windows = self._rows, request.windows
-        columns = self._holders(request.columns)
-        step = rows_per_part(len(self.columns if request.columns is None else request.columns))
+    ) -> Iterator[ParseJob]:
+        first, stop = map(int, self._group_starts[group : group + 2])
+        total, windows = self.row_count, request.windows
+        columns = self._top_level_columns(request.columns)
+        step = self._rows_per_part(request.columns)
         needed = [end * total - first for start, end in windows if start * total < stop]
         step = min(step, max(int(max(needed, default=0)) + 2, 1))
         batches = reader.iter_batches(step, [group], columns, use_threads=threads() > 1)
@@ -90,10 +82,10 @@ class Parquet(Source):
             if self._is_recast:
                 table = table.cast(pa.schema(map(self.schema.field, table.column_names)))
             if windows.touch(first / total, (first + table.num_rows) / total):
-                yield partial(typed_rows, self.name, table, first, total, windows)
+                yield partial(self._rows, table, first, windows)
             first += table.num_rows
 
-    def _holders(self, columns: Sequence[str] | None) -> list[str] | None:
+    def _top_level_columns(self, columns: Sequence[str] | None) -> list[str] | None:
         """The top-level columns that hold these."""
         if columns is None:
             return None

@@ -18,7 +18,6 @@ from clickrank.logs.limits import check_width
 from clickrank.values.cells import Floats, Mask
 
 INDEX_NAME = re.compile(r"|unnamed: \d+|__index_level_\d+__")
-HEAD_ROWS = 2000
 BAD_ROWS = "bad rows"
 SKIP_CURE = "mend the row, or pass --skip-bad-rows"
 
@@ -62,6 +61,8 @@ class Windows:
 
 @dataclass(frozen=True)
 class Request:
+    """Which rows and columns of a source to read."""
+
     windows: Windows = Windows()
     columns: Sequence[str] | None = None
     """None for all."""
@@ -93,7 +94,7 @@ class RawRows:
         return dict(flat_columns(self.table))
 
 
-Part = Callable[[], RawRows]
+ParseJob = Callable[[], RawRows]
 """The parsing of some rows, which may run on any thread."""
 
 
@@ -112,7 +113,7 @@ class Source(ABC):
     can_seek = True
 
     @abstractmethod
-    def parts(self, request: Request) -> Iterator[Part]:
+    def parts(self, request: Request) -> Iterator[ParseJob]:
         """The rows in the request's windows, in order."""
 
     @abstractmethod
@@ -142,12 +143,3 @@ class Source(ABC):
                 raise LogError(f"{self.name}: two columns are named {first!r}: rename one.")
             if not INDEX_NAME.fullmatch(key):
                 self.columns[key] = name
-
-
-def typed_rows(name: str, table: pa.Table, first: int, total: int, windows: Windows) -> RawRows:
-    """Those rows within the windows of a table that starts at row `first` of `total`."""
-    numbers = np.arange(first, first + table.num_rows)
-    inside = windows.hold(numbers / total)
-    if not inside.all():
-        table, numbers = table.filter(inside), numbers[inside]
-    return RawRows(table, numbers / total, lambda row: f"{name}, row {numbers[row] + 1}")

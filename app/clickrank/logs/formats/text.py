@@ -1,6 +1,6 @@
 """A text file as blocks of whole records in UTF-8, each of which parses on its own.
 
-TextBlock k holds the records that end within the k-th `BLOCK_BYTES` of the text, so a plain file
+Block k holds the records that end within the k-th `BLOCK_BYTES` of the text, so a plain file
 gives the same block whether one reads up to it or seeks there.
 """
 
@@ -11,7 +11,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -20,7 +19,7 @@ from numpy.typing import NDArray
 
 from clickrank.compiled import Array, kernel
 from clickrank.errors import LogError
-from clickrank.logs.files import ARCHIVE_ERRORS, SMALL_BYTES, File
+from clickrank.logs.files import SMALL_BYTES, File
 from clickrank.logs.limits import MAX_LINE_BYTES, line_too_long
 
 BLOCK_BYTES = 4 << 20
@@ -50,18 +49,17 @@ class TextBlock:
 
 
 @dataclass(frozen=True)
-class Text:
+class TextFile:
     file: File
-    encoding: str | None
+    encoding: str | None = None
     """None for UTF-8."""
     delimiter: str | None = None
     """If set, a field in quotes may hold line ends."""
 
     @classmethod
-    def of(cls, file: File, encoding: str | None) -> "Text":
+    def of(cls, file: File, encoding: str | None) -> "TextFile":
         """A byte-order mark overrides the encoding given."""
-        with cls(file, None).open() as (read, _):
-            start = read(4)
+        start = cls(file).start(4)
         if start.startswith(codecs.BOM_UTF8) or codecs.lookup(encoding or "utf-8").name == "utf-8":
             encoding = None
         marked = (name for mark, name in WIDE_MARKS.items() if start.startswith(mark))
@@ -75,14 +73,21 @@ class Text:
     @contextmanager
     def open(self, offset: int = 0) -> Iterator[tuple[Callable[[int], bytes], Callable[[], int]]]:
         """Functions that read on, in UTF-8, and that tell how much of the file is used up."""
-        with self.file.open() as raw:
+        with self.file.open() as raw, self.file.decompressed(raw) as stream:
             raw.seek(offset)
-            stream = self.file.unpacking(raw)
-            if self.encoding:
-                # Bytes that do not decode come out as invalid UTF-8, which `records` can place.
-                stream = io.TextIOWrapper(stream, self.encoding, "surrogateescape", newline="")
-            with stream:
-                yield lambda size: self._read(stream, size), raw.tell
+            if self.encoding is None:
+                yield stream.read, raw.tell
+                return
+            # Bytes that do not decode come out as invalid UTF-8, which `records` can place.
+            text = io.TextIOWrapper(stream, self.encoding, "surrogateescape", newline="")
+            try:
+                yield lambda size: text.read(size).encode("utf-8", "surrogatepass"), raw.tell
+            except UnicodeError:
+                raise self._undecodable(self.file.name) from None
+
+    def start(self, size: int) -> bytes:
+        with self.open() as (read, _):
+            return read(size)
 
     def blocks(self, first: int = 0) -> Iterator[TextBlock]:
         """Blocks from this one on. Only a plain file can start past the first."""
@@ -100,8 +105,7 @@ class Text:
 
     def head(self) -> TextBlock:
         """The first records: enough to judge the file by, and quick to get."""
-        with self.open() as (read, _):
-            data = read(HEAD_BYTES)
+        data = self.start(HEAD_BYTES)
         is_last = len(data) < HEAD_BYTES
         bounds = self._bounds(data, is_last, 0)
         if is_last or len(bounds) > FEWEST_HEAD_RECORDS:
@@ -128,19 +132,8 @@ class Text:
                 offset, last = offset - len(data), data[-1:]
         return f"{self.file.name}, line {line}"
 
-    def delimited_by(self, delimiter: str) -> "Text":
+    def delimited_by(self, delimiter: str) -> "TextFile":
         return replace(self, delimiter=delimiter)
-
-    def _read(self, stream: Any, size: int) -> bytes:
-        try:
-            content = stream.read(size)
-        except UnicodeError:
-            raise self._undecodable(self.file.name) from None
-        except ARCHIVE_ERRORS as error:
-            if self.file.codec is None:
-                raise
-            raise self.file.damaged(error) from None
-        return content.encode("utf-8", "surrogatepass") if self.encoding else content
 
     def _undecodable(self, where: str) -> LogError:
         return LogError(

@@ -1,0 +1,31 @@
+"""What Parquet files and frames share: cells that have types, in rows that have numbers."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from clickrank.logs.formats.source import RawRows, Source, Windows
+
+HEAD_ROWS = 2000
+PART_CELLS, FEWEST_PART_ROWS, MOST_PART_ROWS = 1 << 20, 2048, 1 << 16
+
+
+class TypedSource(Source):
+    row_count: int
+
+    def count_rows(self, exactly: bool) -> float:
+        return self.row_count
+
+    def _rows_per_part(self, columns: Sequence[str] | None) -> int:
+        width = len(self.columns if columns is None else columns)
+        return int(np.clip(PART_CELLS // max(width, 1), FEWEST_PART_ROWS, MOST_PART_ROWS))
+
+    def _rows(self, table: pa.Table, first: int, windows: Windows) -> RawRows:
+        """Those rows within the windows of a table that starts at row `first`."""
+        numbers = np.arange(first, first + table.num_rows)
+        inside = windows.hold(numbers / self.row_count)
+        if not inside.all():
+            table, numbers = table.filter(inside), numbers[inside]
+        place = numbers / self.row_count
+        return RawRows(table, place, lambda row: f"{self.name}, row {numbers[row] + 1}")
