@@ -17,20 +17,14 @@ Version = Annotated[
     str | None, typer.Option("--version", help="The version to use.  [default: the live one]")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
-Label = Annotated[
-    str | None,
-    typer.Option(metavar="COL", help="The clicks.  [default: the column named like click]"),
-]
-Impressions = Annotated[
-    str | None,
-    typer.Option(metavar="COL", help="Aggregated rows: the label counts clicks out of these."),
-]
-Weight = Annotated[str | None, typer.Option(metavar="COL", help="Row weights.")]
-NegativeRate = Annotated[
-    float, typer.Option(metavar="R", help="The share of non-clicks that the log kept.")
-]
 
 DEFAULT_STORE = "model_store"
+
+
+def listed_names(given: list[str] | None) -> tuple[str, ...]:
+    """The distinct names in an option that may be repeated, and may list several with commas."""
+    names = (name.strip() for listed in given or () for name in listed.split(","))
+    return tuple(dict.fromkeys(filter(None, names)))
 
 
 def say(message: str) -> None:

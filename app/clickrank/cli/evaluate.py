@@ -2,63 +2,47 @@
 
 from typing import Annotated, Any
 
-import typer
-
-from clickrank.cli import reading
 from clickrank.cli.common import (
     DEFAULT_STORE,
     AsJson,
     Files,
-    Impressions,
-    Label,
-    NegativeRate,
     StorePath,
     Version,
-    Weight,
+    listed_names,
     print_json,
     say,
 )
 from clickrank.cli.figures import figure_lines, printable, table_lines
+from clickrank.cli.option_groups import OutcomeOptions, ReadingOptions, option, with_groups
 from clickrank.evaluation.wording import FIGURES, figure_text, interval_text
 
 
+@with_groups
 def evaluate(
     files: Files,
+    *,
     store: StorePath = DEFAULT_STORE,
     version: Version = None,
     against: Annotated[
-        str | None, typer.Option(metavar="VERSION", help="Set this version, or live, beside it.")
+        str | None, option("VERSION", "Set this version, or live, beside it.")
     ] = None,
     group: Annotated[
-        str | None, typer.Option(metavar="COL", help="The request id: adds AUC and NDCG within it.")
+        str | None, option("COL", "The request id: adds AUC and NDCG within it.")
     ] = None,
-    by: Annotated[
-        list[str] | None, typer.Option(metavar="A,B", help="Calibration by these columns' values.")
-    ] = None,
-    label: Label = None,
-    impressions: Impressions = None,
-    weight: Weight = None,
-    negative_rate: NegativeRate = 1.0,
-    encoding: reading.Encoding = None,
-    skip_bad_rows: reading.SkipBadRows = False,
-    decimal: reading.Decimal = None,
-    date_order: reading.DateOrder = None,
-    delimiter: reading.Delimiter = None,
-    header: reading.Header = None,
+    by: Annotated[list[str] | None, option("A,B", "Calibration by these columns' values.")] = None,
+    outcome: OutcomeOptions,
+    reading: ReadingOptions,
     as_json: AsJson = False,
 ) -> None:
     """Score a version on click logs: log loss, AUC and calibration, with 95% intervals."""
     from clickrank.evaluation import evaluate as evaluation
-    from clickrank.logs import open_log
     from clickrank.store import open_store
 
-    sliced = tuple(name for names in by or () for name in names.split(",") if name.strip())
-    options = evaluation.EvaluateOptions(label, impressions, weight, negative_rate, group, sliced)
+    options = evaluation.EvaluateOptions(*outcome, group, listed_names(by))
     opened = open_store(store)
     model = opened.load(version)
     other = opened.load(None if against == "live" else against) if against else None
-    dialect = reading.read_options(encoding, skip_bad_rows, decimal, date_order, delimiter, header)
-    with open_log(files, dialect) as log:
+    with reading.open(files) as log:
         if other:
             result = evaluation.compare(log, model, other, options)
         else:

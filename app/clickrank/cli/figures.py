@@ -18,11 +18,11 @@ def figure_lines(figures: Mapping[str, Any]) -> list[str]:
     return table_lines(rows, "<><<")
 
 
-def table_lines(rows: Sequence[Sequence[str]], alignments: str) -> list[str]:
-    """Indented columns, each aligned by its `<` or `>`."""
+def table_lines(rows: Sequence[Sequence[str]], alignments: str, indent: str = "  ") -> list[str]:
+    """Columns, each aligned by its `<` or `>`."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     formats = [f"{side}{width}" for side, width in zip(alignments, widths, strict=True)]
-    return ["  " + "  ".join(map(format, row, formats)).rstrip() for row in rows]
+    return [indent + "  ".join(map(format, row, formats)).rstrip() for row in rows]
 
 
 def printable(value: str) -> str:

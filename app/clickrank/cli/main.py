@@ -5,23 +5,23 @@ import sys
 
 import typer
 
-from clickrank.cli import (
-    demo,
-    evaluate,
-    join,
-    predict,
-    process,
-    report,
-    serve,
-    simulate,
-    train,
-    versions,
-    weights,
-)
+from clickrank.cli import process
 from clickrank.cli.common import say
+from clickrank.cli.demo import demo
+from clickrank.cli.evaluate import evaluate
+from clickrank.cli.join import join
+from clickrank.cli.predict import predict
+from clickrank.cli.report import report
+from clickrank.cli.serve import serve
+from clickrank.cli.simulate import simulate
+from clickrank.cli.train import train
+from clickrank.cli.versions import promote, prune, rollback, versions
+from clickrank.cli.weights import weights
 from clickrank.errors import ClickrankError
 
 USER_ERROR = 2
+MODEL_COMMANDS = (demo, train, serve, join, predict, evaluate, weights, report)
+STORE_COMMANDS = (versions, promote, rollback, prune)
 
 app = typer.Typer(
     add_completion=False,
@@ -37,19 +37,8 @@ def clickrank() -> None:
     """Click logs in; calibrated click probabilities and ranked ads out."""
 
 
-app.command()(demo.demo)
-app.command()(train.train)
-app.command()(serve.serve)
-app.command()(join.join)
-app.command()(predict.predict)
-app.command()(evaluate.evaluate)
-app.command()(weights.weights)
-app.command()(report.report)
-app.command()(versions.versions)
-app.command()(versions.promote)
-app.command()(versions.rollback)
-app.command()(versions.prune)
-app.command()(simulate.simulate)
+for command in (*MODEL_COMMANDS, *STORE_COMMANDS, simulate):
+    app.command()(command)
 
 
 def run(arguments: list[str] | None = None) -> None:

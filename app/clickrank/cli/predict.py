@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from clickrank.cli import reading
 from clickrank.cli.common import DEFAULT_STORE, AsJson, Files, StorePath, Version, print_json, say
+from clickrank.cli.option_groups import ReadingOptions, with_groups
 from clickrank.columns import canonical
 
 if TYPE_CHECKING:
@@ -25,26 +25,21 @@ Output = Annotated[
 ]
 
 
+@with_groups
 def predict(
     files: Files,
     output: Output,
+    *,
     store: StorePath = DEFAULT_STORE,
     version: Version = None,
     as_json: AsJson = False,
-    encoding: reading.Encoding = None,
-    skip_bad_rows: reading.SkipBadRows = False,
-    decimal: reading.Decimal = None,
-    date_order: reading.DateOrder = None,
-    delimiter: reading.Delimiter = None,
-    header: reading.Header = None,
+    reading: ReadingOptions,
 ) -> None:
     """Write each row of a log, in order, with its click probability."""
-    from clickrank.logs import open_log
     from clickrank.store import open_store
 
-    options = reading.read_options(encoding, skip_bad_rows, decimal, date_order, delimiter, header)
     model = open_store(store).load(version)
-    with open_log(files, options) as log:
+    with reading.open(files) as log:
         rows, skipped = _write(
             log.aligned(model.card["columns"], model.recipe.label), model, output
         )
@@ -60,12 +55,12 @@ def _write(log: "Log", model: "Model", output: Path) -> tuple[int, Counter[str]]
     from clickrank.logs import table_writer
     from clickrank.model.batches import wanted
 
-    asked, kept_as = replace(wanted(model.recipe), keep_raw=True), _spare_name(log)
+    schema, kept_as = replace(wanted(model.recipe), keep_raw=True), _spare_name(log)
     if kept_as != PROBABILITY:
         say(f"The log's own {PROBABILITY} column is written as {kept_as}.")
     rows, skipped = 0, Counter[str]()
     with ShownProgress() as progress, table_writer(output, log.paths) as writer:
-        for batch in log.read(asked, partial(_scored, model, kept_as)):
+        for batch in log.read(schema, partial(_scored, model, kept_as)):
             writer.write(batch.raw)
             rows, skipped = rows + len(batch), skipped + batch.skipped
             if len(batch) and rows >= ROWS_WORTH_PROGRESS:

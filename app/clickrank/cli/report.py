@@ -6,20 +6,12 @@ from typing import Annotated
 
 import typer
 
-from clickrank.cli import reading
-from clickrank.cli.common import (
-    DEFAULT_STORE,
-    Impressions,
-    Label,
-    NegativeRate,
-    StorePath,
-    Version,
-    Weight,
-    say,
-)
+from clickrank.cli.common import DEFAULT_STORE, StorePath, Version, say
+from clickrank.cli.option_groups import OutcomeOptions, ReadingOptions, with_groups
 from clickrank.errors import OptionError
 
 
+@with_groups
 def report(
     files: Annotated[
         list[str] | None,
@@ -28,34 +20,25 @@ def report(
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="OUT", help="The page to write.")
     ] = Path("report.html"),
+    *,
     store: StorePath = DEFAULT_STORE,
     version: Version = None,
-    label: Label = None,
-    impressions: Impressions = None,
-    weight: Weight = None,
-    negative_rate: NegativeRate = 1.0,
-    encoding: reading.Encoding = None,
-    skip_bad_rows: reading.SkipBadRows = False,
-    decimal: reading.Decimal = None,
-    date_order: reading.DateOrder = None,
-    delimiter: reading.Delimiter = None,
-    header: reading.Header = None,
+    outcome: OutcomeOptions,
+    reading: ReadingOptions,
 ) -> None:
     """Write one offline HTML page: how good a version is, and what it has learnt."""
     from clickrank.evaluation.evaluate import EvaluateOptions
-    from clickrank.logs import open_log
     from clickrank.model.ledger import read_ledger
     from clickrank.report.page import page
     from clickrank.store import open_store
     from clickrank.store.disk import replace_file
 
     _check_output(output)
-    options = EvaluateOptions(label, impressions, weight, negative_rate)
+    options = EvaluateOptions(*outcome)
     opened = open_store(store)
     model = opened.load(version)
     ledger = read_ledger(opened.folder(model.version))
-    dialect = reading.read_options(encoding, skip_bad_rows, decimal, date_order, delimiter, header)
-    with open_log(files, dialect) if files else nullcontext() as log:
+    with reading.open(files) if files else nullcontext() as log:
         html = page(model, ledger, log, options)
     replace_file(output, html.encode(errors="replace"))
     say(f"Wrote the report on version {model.version} to {output}")

@@ -2,22 +2,12 @@
 
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from clickrank.cli import reading
-from clickrank.cli.common import (
-    DEFAULT_STORE,
-    AsJson,
-    Files,
-    Impressions,
-    Label,
-    NegativeRate,
-    StorePath,
-    Weight,
-    print_json,
-)
+from clickrank.cli.common import DEFAULT_STORE, AsJson, Files, StorePath, listed_names, print_json
+from clickrank.cli.option_groups import OutcomeOptions, ReadingOptions, flag, option, with_groups
 
 if TYPE_CHECKING:
     from clickrank.store import Store
@@ -28,81 +18,66 @@ NOT_PROMOTED = 3
 SOLVER_HELP = "auto, gd, sgd, minibatch, newton, dfp, bfgs, lbfgs or ftrl."
 
 
-def _option(metavar: str, text: str, *names: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=text)
-
-
-def _flag(name: str, text: str) -> Any:
-    return typer.Option(name, help=text)
-
-
+@with_groups
 def train(
     files: Files,
+    *,
     store: StorePath = DEFAULT_STORE,
     promote: Annotated[
-        bool, _flag("--promote", "Make it live, unless it is significantly worse (exit 3).")
+        bool, flag("--promote", "Make it live, unless it is significantly worse (exit 3).")
     ] = False,
-    resume: Annotated[bool, _flag("--resume", "Go on from the live version.")] = False,
+    resume: Annotated[bool, flag("--resume", "Go on from the live version.")] = False,
     half_life: Annotated[
-        float, _option("DAYS", "With --resume: how fast old evidence fades; 0 is never.")
+        float, option("DAYS", "With --resume: how fast old evidence fades; 0 is never.")
     ] = 7.0,
-    label: Label = None,
-    impressions: Impressions = None,
-    weight: Weight = None,
-    negative_rate: NegativeRate = 1.0,
+    outcome: OutcomeOptions,
     ad_id: Annotated[
-        str | None, _option("COL", "What a candidate's id fills.  [default: ad_id, item_id]")
+        str | None, option("COL", "What a candidate's id fills.  [default: ad_id, item_id]")
     ] = None,
-    time: Annotated[str | None, _option("COL", "Orders the hold-out; gives hour, weekday.")] = None,
-    time_zone: Annotated[str | None, _option("ZONE", "Like Europe/Paris.  [default: UTC]")] = None,
-    position: Annotated[str | None, _option("COL", "The slot shown.  [default: position]")] = None,
-    categorical: Annotated[list[str] | None, _option("A,B", "Read these as categories.")] = None,
-    numeric: Annotated[list[str] | None, _option("A,B", "Read these as numbers.")] = None,
-    ignore: Annotated[list[str] | None, _option("A,B", "Leave these out.")] = None,
-    cross: Annotated[list[str] | None, _option("A:B", "Add a cross of 2 or 3 columns.")] = None,
-    recipe: Annotated[Path | None, _option("FILE", "A recipe from an earlier run.")] = None,
-    no_search: Annotated[bool, _flag("--no-search", "Find no crosses, tune nothing.")] = False,
-    plain: Annotated[bool, _flag("--plain", "The textbook model: no bins, no penalty.")] = False,
-    solver: Annotated[str, _option("NAME", SOLVER_HELP)] = "auto",
-    l2: Annotated[float | None, _option("X", "One L2 penalty for all; scikit-learn's 1/C.")] = None,
-    l1: Annotated[float, _option("X", "An L1 penalty, which gives exact zeros.")] = 0.0,
-    learning_rate: Annotated[float | None, _option("X", "For gd, sgd, minibatch, ftrl.")] = None,
-    iterations: Annotated[int | None, _option("N", "At most this many steps or passes.")] = None,
-    init: Annotated[float | None, _option("X", "Start every weight here.")] = None,
-    seed: Annotated[int, _option("N", "For the hold-out, the search and shuffling.")] = 0,
+    time: Annotated[str | None, option("COL", "Orders the hold-out; gives hour, weekday.")] = None,
+    time_zone: Annotated[str | None, option("ZONE", "Like Europe/Paris.  [default: UTC]")] = None,
+    position: Annotated[str | None, option("COL", "The slot shown.  [default: position]")] = None,
+    categorical: Annotated[list[str] | None, option("A,B", "Read these as categories.")] = None,
+    numeric: Annotated[list[str] | None, option("A,B", "Read these as numbers.")] = None,
+    ignore: Annotated[list[str] | None, option("A,B", "Leave these out.")] = None,
+    cross: Annotated[list[str] | None, option("A:B", "Add a cross of 2 or 3 columns.")] = None,
+    recipe: Annotated[Path | None, option("FILE", "A recipe from an earlier run.")] = None,
+    no_search: Annotated[bool, flag("--no-search", "Find no crosses, tune nothing.")] = False,
+    plain: Annotated[bool, flag("--plain", "The textbook model: no bins, no penalty.")] = False,
+    solver: Annotated[str, option("NAME", SOLVER_HELP)] = "auto",
+    l2: Annotated[float | None, option("X", "One L2 penalty for all; scikit-learn's 1/C.")] = None,
+    l1: Annotated[float, option("X", "An L1 penalty, which gives exact zeros.")] = 0.0,
+    learning_rate: Annotated[float | None, option("X", "For gd, sgd, minibatch, ftrl.")] = None,
+    iterations: Annotated[int | None, option("N", "At most this many steps or passes.")] = None,
+    init: Annotated[float | None, option("X", "Start every weight here.")] = None,
+    seed: Annotated[int, option("N", "For the hold-out, the search and shuffling.")] = 0,
     max_features: Annotated[
-        int | None, _option("N", "Keep rarer values out past this.  [default: 2 million a GB]")
+        int | None, option("N", "Keep rarer values out past this.  [default: 2 million a GB]")
     ] = None,
     memory: Annotated[
-        float | None, _option("GB", "Memory to plan for.  [default: 2, or half of a small machine]")
+        float | None, option("GB", "Memory to plan for.  [default: 2, or half of a small machine]")
     ] = None,
-    cluster: Annotated[str | None, _option("ADDRESS", "Fit on this Dask cluster.")] = None,
-    encoding: reading.Encoding = None,
-    skip_bad_rows: reading.SkipBadRows = False,
-    decimal: reading.Decimal = None,
-    date_order: reading.DateOrder = None,
-    delimiter: reading.Delimiter = None,
-    header: reading.Header = None,
+    cluster: Annotated[str | None, option("ADDRESS", "Fit on this Dask cluster.")] = None,
+    reading: ReadingOptions,
     as_json: AsJson = False,
 ) -> None:
     """Fit a model to click logs, and publish it as a new version."""
     from clickrank.cli.training_output import ShownProgress
     from clickrank.features.recipe import read_recipe
-    from clickrank.logs import open_log
     from clickrank.solvers import Settings
     from clickrank.store import open_store
     from clickrank.training.options import Declared, Options
     from clickrank.training.train import train as fit
 
-    lists = map(_names, (categorical, numeric, ignore, cross))
+    lists = map(listed_names, (categorical, numeric, ignore, cross))
     options = Options(
-        declared=Declared(label, ad_id, time, position, time_zone, *lists),
+        declared=Declared(outcome.label, ad_id, time, position, time_zone, *lists),
         recipe=read_recipe(recipe) if recipe else None,
         search=not no_search,
         plain=plain,
-        impressions=impressions,
-        weight=weight,
-        negative_rate=negative_rate,
+        impressions=outcome.impressions,
+        weight=outcome.weight,
+        negative_rate=outcome.negative_rate,
         settings=Settings(solver, learning_rate, iterations, init, seed),
         l2=l2,
         l1=l1,
@@ -117,15 +92,9 @@ def train(
     target = open_store(store)
     target.check_writable()
     live = _live(target, options)
-    dialect = reading.read_options(encoding, skip_bad_rows, decimal, date_order, delimiter, header)
-    with open_log(files, dialect) as log, ShownProgress() as progress:
+    with reading.open(files) as log, ShownProgress() as progress:
         trained = fit(log, options, live, progress)
     _publish(trained, target, promote, as_json)
-
-
-def _names(given: list[str] | None) -> tuple[str, ...]:
-    names = (name.strip() for listed in given or () for name in listed.split(","))
-    return tuple(dict.fromkeys(filter(None, names)))
 
 
 def _live(store: "Store", options: "Options") -> "Live | None":

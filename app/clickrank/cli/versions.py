@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from clickrank.cli.common import DEFAULT_STORE, AsJson, StorePath, print_json
+from clickrank.cli.figures import table_lines
 
 if TYPE_CHECKING:
     from clickrank.store import Listed, Store
@@ -18,8 +19,12 @@ def versions(store: StorePath = DEFAULT_STORE, as_json: AsJson = False) -> None:
     summaries = [_summary(listed) for listed in _existing(store).versions()]
     if as_json:
         print_json(summaries)
+    elif summaries:
+        heading = ["version", "", *(name.replace("_", " ") for name in FORMATS), ""]
+        lines = table_lines([heading, *map(_cells, summaries)], f"<>{'>' * len(FORMATS)}<", "")
+        print(*lines, sep="\n")
     else:
-        _print_table(summaries)
+        print("No versions yet: run `clickrank train FILE`.")
 
 
 def promote(
@@ -77,30 +82,14 @@ def _summary(listed: "Listed") -> dict[str, Any]:
     }
 
 
-def _print_table(summaries: list[dict[str, Any]]) -> None:
-    if not summaries:
-        print("No versions yet: run `clickrank train FILE`.")
-        return
-    headings = ["version", "", *(name.replace("_", " ") for name in FORMATS)]
-    rows = [headings, *map(_cells, summaries)]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row, remark in zip(rows, ["", *map(_remark, summaries)], strict=True):
-        figures = map(str.rjust, row[1:], widths[1:])
-        print("  ".join([row[0].ljust(widths[0]), *figures, remark]).rstrip())
-
-
 def _cells(summary: dict[str, Any]) -> list[str]:
     figures = (
         "-" if summary.get(name) is None else format(summary[name], style)
         for name, style in FORMATS.items()
     )
-    return [summary["version"], "live" if summary["live"] else "", *figures]
-
-
-def _remark(summary: dict[str, Any]) -> str:
-    return (
-        f"resumed from {summary['parent']}" if summary.get("parent") else summary.get("fault", "")
-    )
+    parent = summary.get("parent")
+    remark = f"resumed from {parent}" if parent else summary.get("fault", "")
+    return [summary["version"], "live" if summary["live"] else "", *figures, remark]
 
 
 def _print_change(before: str | None, live: str, as_json: bool) -> None:
