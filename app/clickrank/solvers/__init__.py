@@ -1,7 +1,7 @@
 """From rows to weights: one objective, and the solvers that minimize it.
 
 `chunks` holds the rows, `likelihood` sums their loss, and `objective` adds the penalties. Each
-solver is a file with a `minimize`, which `choice` picks and runs and `diagnosis` judges.
+method is a file with a `minimize`, which `choice` picks and runs and `diagnosis` judges.
 `ftrl.Ftrl` stands apart: it learns from a stream in one pass.
 """
 

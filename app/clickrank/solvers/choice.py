@@ -16,22 +16,18 @@ from clickrank.solvers.progress import Fit, Iteration, Progress
 from clickrank.solvers.scaling import scaling_at
 from clickrank.solvers.settings import STOCHASTIC, WITH_MATRIX, Settings
 
-ITERATION_LIMITS = {
-    "gd": 20_000,
-    "sgd": 1000,
-    "minibatch": 1000,
-    "newton": 200,
-    "newton_cg": 500,
-    "dfp": 5000,
-    "bfgs": 5000,
-    "lbfgs": 5000,
-    "ftrl": 1000,
+METHODS = {
+    "gd": ("textbook.gd", 20_000),
+    "sgd": ("textbook.sgd", 1000),
+    "minibatch": ("textbook.sgd", 1000),
+    "ftrl": ("textbook.ftrl_epochs", 1000),
+    "dfp": ("textbook.quasi_newton", 5000),
+    "bfgs": ("textbook.quasi_newton", 5000),
+    "newton": ("newton", 200),
+    "newton_cg": ("newton_cg", 500),
+    "lbfgs": ("lbfgs", 5000),
 }
-MODULES = {
-    **{name: name for name in ("newton", "newton_cg", "lbfgs")},
-    **{name: f"textbook.{name}" for name in ("gd", "sgd", "minibatch", "dfp", "bfgs")},
-    "ftrl": "textbook.ftrl_epochs",
-}
+"""Each solver's module, and the most iterations that it takes unless told otherwise."""
 MAX_MATRIX_SIDE = 10_000
 MATRIX_COPIES = 6
 
@@ -54,7 +50,7 @@ def solve(
         check_data(objective, name_of)
         progress = _begin(objective, settings, solver, start, on_iteration)
         # Only the chosen solver is imported: some bring scipy.optimize, which is slow to load.
-        module = import_module(f"{__package__}.{MODULES[solver]}")
+        module = import_module(f"{__package__}.{METHODS[solver][0]}")
         module.minimize(objective, progress.point, progress, settings)
         check_outcome(objective, progress, settings)
     return Fit(
@@ -103,7 +99,7 @@ def _begin(
     elif settings.init is not None:
         point = _within_reach(objective, np.full(objective.size, settings.init, float))
     tolerance = (settings.tolerance or _tolerance(objective, solver)) * _rarity(objective)
-    limit = settings.iterations or ITERATION_LIMITS[solver]
+    limit = settings.iterations or METHODS[solver][1]
     is_noisy = solver in STOCHASTIC
     return Progress(point, scaling, objective.trials, tolerance, limit, on_iteration, is_noisy)
 

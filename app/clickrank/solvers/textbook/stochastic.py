@@ -62,8 +62,8 @@ def standardize(objective: Objective, scaling: Scaling) -> Problem:
     means, scales, dense = np.zeros(objective.size), np.ones(objective.size), objective.dense
     means[dense], scales[dense] = scaling.means[dense], scaling.scales[dense] / scaling.scales[0]
     chunks = cast(LocalRows, objective.likelihood).chunks
-    blocks = [_matrix(chunk, objective, means[dense], scales[dense]) for chunk in chunks]
-    matrix = sparse.vstack(blocks, "csr")
+    matrices = [_matrix(chunk, objective, means[dense], scales[dense]) for chunk in chunks]
+    matrix = sparse.vstack(matrices, "csr")
     trials = np.concatenate([chunk.trials for chunk in chunks])
     rates = np.concatenate([chunk.clicks for chunk in chunks]) / np.where(trials > 0, trials, 1)
     starts, columns = matrix.indptr.astype(np.int64), matrix.indices.astype(np.uint32)
@@ -91,13 +91,6 @@ def run_epochs(problem: Problem, point: Point, progress: Progress, learn: Learn,
             average += (current - average) * 4 / (snapshots + 3)
         kept = np.where(current == 0, 0, average)
         point = problem.objective.at(problem.scaling.to_parameters(kept))
-
-
-def steps(problem: Problem, learning_rate: float | None, epochs: float) -> Array:
-    """The rate given; else one that is smaller for common columns, and falls as 1 / √epochs."""
-    if learning_rate is not None:
-        return np.full(problem.objective.size, learning_rate, float)
-    return 1 / np.sqrt(25 + problem.information * (epochs + 0.1) / problem.boldness**2)
 
 
 def _draw(problem: Problem, random: np.random.Generator) -> Array:
