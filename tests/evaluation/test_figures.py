@@ -92,10 +92,10 @@ def test_scores_add_up_in_bounded_memory(monkeypatch):
     random = np.random.default_rng(4)
     probabilities = random.uniform(0.3, 0.5, 50_000)
     clicks = (random.random(50_000) < probabilities) * 1.0
-    tally = scores.ScoreTally()
+    running = scores.RunningScores()
     for part in np.split(np.arange(50_000), 5):
-        tally.add(scores.Scores.of(probabilities[part], clicks[part], 1 - clicks[part]))
-    total = tally.total()
+        running.add(scores.Scores.of(probabilities[part], clicks[part], 1 - clicks[part]))
+    total = running.total()
     found, exact = figures_of(total), figures(probabilities, clicks, np.ones(50_000))
     assert len(total.probabilities) < 5000
     assert [found[name] for name in NAMES] == pytest.approx([exact[n] for n in NAMES], abs=1e-5)

@@ -46,7 +46,7 @@ def test_a_worker_killed_in_mid_fit_changes_nothing(bench, cluster, monkeypatch)
 
 
 def test_the_extra_is_named_where_it_is_missing(bench, monkeypatch):
-    monkeypatch.setattr("clickrank.training.learners.cluster.find_spec", lambda _name: None)
+    monkeypatch.setattr("clickrank.training.train.find_spec", lambda _name: None)
     ended = bench.run(made_up(100), "--cluster", "tcp://127.0.0.1:1")
     assert ended.code == 2
     assert "[cluster]" in ended.err

@@ -55,7 +55,7 @@ def test_it_finds_a_pair_and_a_triple_that_matter_only_together(bench):
     assert any({"r", "s", "t"} <= cross for cross in found)
 
 
-def test_it_crosses_a_bag_and_never_the_position(bench):
+def test_it_crosses_a_list_and_never_the_position(bench):
     random = np.random.default_rng(0)
     log = letters(random, ["ad_id"]).with_columns(
         tags=pl.Series([list(random.choice(list("abcd"), 2, replace=False)) for _ in range(ROWS)]),

@@ -13,18 +13,18 @@ from clickrank.compiled import Array
 from clickrank.errors import LogError, OptionError
 from clickrank.evaluation.figures import Figures, Ratio, figures_of, loss_difference
 from clickrank.evaluation.groups import Groups
-from clickrank.evaluation.scores import LEAST_NEGATIVE_RATE, Floats, Scores, ScoreTally, outcomes
+from clickrank.evaluation.scores import RunningScores, Scores, check_negative_rate, outcomes
 from clickrank.evaluation.slices import Slicing
 from clickrank.features.encoder import texts_of
 from clickrank.features.recipe import Field
-from clickrank.logs import Batch, Log, Outcome, ReadSchema, find_label
+from clickrank.logs import Batch, Log, Outcome, find_label
 from clickrank.model.batches import wanted
 from clickrank.model.lineage import has_learnt, recognised, signatures
 from clickrank.model.model import Model
 
 SLICING_ROWS = 100_000
 
-Listener = Callable[[Floats, Floats, Floats], object]
+Listener = Callable[[Array, Array, Array], object]
 """Is given each batch's probabilities, clicks and misses, in the order of the log."""
 
 
@@ -38,8 +38,7 @@ class EvaluateOptions:
     by: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        if not LEAST_NEGATIVE_RATE <= self.negative_rate <= 1:
-            raise OptionError("--negative-rate is the share of non-clicks kept: from 1e-9 to 1.")
+        check_negative_rate(self.negative_rate)
 
     def outcome(self, log: Log, model: Model) -> Outcome:
         label = find_label(log, self.label or log.find(model.recipe.label))
@@ -52,7 +51,7 @@ def evaluate(
     """The model's figures on this log. `learnt` tells whether it was trained on these rows."""
     with TemporaryDirectory(prefix="clickrank-") as folder:
         evaluation = _Evaluation(log, model, options, Path(folder))
-        for scored in log.read(evaluation.wanted, evaluation.score):
+        for scored in log.read(evaluation.schema, evaluation.score):
             evaluation.add(scored)
             if listener:
                 listener(*scored.rows)
@@ -67,7 +66,7 @@ def compare(log: Log, model: Model, other: Model, options: EvaluateOptions) -> F
     difference = Ratio.of(np.empty(0), np.empty(0))
     with TemporaryFile() as waiting:
 
-        def pair(probabilities: Floats, clicks: Floats, misses: Floats) -> None:
+        def pair(probabilities: Array, clicks: Array, misses: Array) -> None:
             nonlocal difference
             others = np.frombuffer(waiting.read(probabilities.nbytes))
             if len(others) == len(probabilities):
@@ -84,11 +83,11 @@ def compare(log: Log, model: Model, other: Model, options: EvaluateOptions) -> F
 
 @dataclass(frozen=True)
 class _Scored:
-    rows: tuple[Floats, Floats, Floats]
+    rows: tuple[Array, Array, Array]
     """Probabilities, clicks and misses."""
     scores: Scores
     group_codes: Array | None
-    slice_sums: list[Floats]
+    slice_sums: list[Array]
     matches: Array
     skipped: Counter[str]
 
@@ -100,14 +99,14 @@ class _Evaluation:
         self.log, self.model, self.negative_rate = log, model, options.negative_rate
         self.group = _field(log, model, options.group, "--group") if options.group else None
         sliced = [_slice_field(log, model, name) for name in options.by]
-        self.wanted = _with_fields(
-            wanted(model.recipe, options.outcome(log, model)),
-            [*sliced, *filter(None, [self.group])],
-        )
-        self.slicings = self._slicings(sliced)
+        schema = wanted(model.recipe, options.outcome(log, model))
+        more = {field.name: field.kind for field in [*sliced, self.group] if field}
+        self.schema = replace(schema, kinds={**schema.kinds, **more})
+        sample = log.sample(self.schema, SLICING_ROWS).columns if sliced else {}
+        self.slicings = [Slicing.of(field, sample[field.name]) for field in sliced]
         self.slice_sums = [np.zeros((1, 1)) for _ in sliced]
         self.groups = Groups(folder, log.estimated_rows) if self.group else None
-        self.tally = ScoreTally()
+        self.running = RunningScores()
         self.matches = np.empty(0, np.uint64)
         self.skipped: Counter[str] = Counter()
 
@@ -126,7 +125,7 @@ class _Evaluation:
         )
 
     def add(self, scored: _Scored) -> None:
-        self.tally.add(scored.scores)
+        self.running.add(scored.scores)
         self.slice_sums = list(map(np.add, self.slice_sums, scored.slice_sums))
         self.matches = np.union1d(self.matches, scored.matches)
         self.skipped += scored.skipped
@@ -134,7 +133,7 @@ class _Evaluation:
             self.groups.add(scored.group_codes, *scored.rows)
 
     def figures(self) -> Figures:
-        scores = self.tally.total()
+        scores = self.running.total()
         if not scores.trials.any():
             raise LogError("the log has no impressions to evaluate: give a file with some rows.")
         sums = zip(self.slicings, self.slice_sums, strict=True)
@@ -147,12 +146,6 @@ class _Evaluation:
             **(self.groups.figures() if self.groups else {}),
             **({"slices": slices} if slices else {}),
         }
-
-    def _slicings(self, fields: list[Field]) -> list[Slicing]:
-        if not fields:
-            return []
-        sample = self.log.sample(self.wanted, SLICING_ROWS)
-        return [Slicing.of(field, sample.columns[field.name]) for field in fields]
 
 
 def _field(log: Log, model: Model, name: str, option: str) -> Field:
@@ -170,10 +163,6 @@ def _slice_field(log: Log, model: Model, name: str) -> Field:
     profile = log.profile()[field.name]
     may_be_ids = profile.kind is Kind.NUMBER and profile.whole
     return field if may_be_ids else Field(name=field.name, kind=profile.kind)
-
-
-def _with_fields(wanted: ReadSchema, fields: list[Field]) -> ReadSchema:
-    return replace(wanted, kinds={**wanted.kinds, **{field.name: field.kind for field in fields}})
 
 
 def _group_codes(field: Field, batch: Batch) -> Array:

@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from clickrank.evaluation.scores import Floats, Scores, losses, outcomes, standard_error
+from clickrank.compiled import Array
+from clickrank.evaluation.scores import Scores, losses, outcomes, standard_error
 
 Figures = dict[str, Any]
 
@@ -41,15 +42,15 @@ class Estimate:
 class Ratio:
     """One sum over rows divided by another. Ratios of separate rows add up to that of them all."""
 
-    sums: Floats
+    sums: Array
     """Of each row's top t and bottom b: t, b, t*t, t*b and b*b."""
 
     @classmethod
-    def of(cls, tops: Floats, bottoms: Floats) -> "Ratio":
+    def of(cls, tops: Array, bottoms: Array) -> "Ratio":
         return cls(cls.lines(tops, bottoms).sum(axis=1))
 
     @staticmethod
-    def lines(tops: Floats, bottoms: Floats) -> Floats:
+    def lines(tops: Array, bottoms: Array) -> Array:
         return np.array([tops, bottoms, tops * tops, tops * bottoms, bottoms * bottoms])
 
     def __add__(self, other: "Ratio") -> "Ratio":
@@ -65,7 +66,7 @@ class Ratio:
 
 
 def figures(
-    probabilities: Floats, clicks: Floats, trials: Floats, negative_rate: float = 1.0
+    probabilities: Array, clicks: Array, trials: Array, negative_rate: float = 1.0
 ) -> Figures:
     """The figures of these rows, fit for JSON, as if the log had kept all its non-clicks."""
     return figures_of(Scores.of(probabilities, *outcomes(clicks, trials, negative_rate)))
@@ -86,7 +87,7 @@ def figures_of(scores: Scores) -> Figures:
 
 
 def paired_difference(
-    first: Floats, second: Floats, clicks: Floats, trials: Floats, negative_rate: float = 1.0
+    first: Array, second: Array, clicks: Array, trials: Array, negative_rate: float = 1.0
 ) -> tuple[float, float]:
     """Mean log loss of the first probabilities minus the second's, and its standard error.
 
@@ -96,17 +97,17 @@ def paired_difference(
     return difference.value or 0.0, math.inf if difference.error is None else difference.error
 
 
-def loss_difference(first: Floats, second: Floats, clicks: Floats, misses: Floats) -> Ratio:
+def loss_difference(first: Array, second: Array, clicks: Array, misses: Array) -> Ratio:
     per_click, per_miss = np.subtract(losses(first), losses(second))
     return Ratio.of(per_click * clicks + per_miss * misses, clicks + misses)
 
 
-def _mean(scores: Scores, per_click: Floats | float, per_miss: Floats | float) -> Estimate:
+def _mean(scores: Scores, per_click: Array | float, per_miss: Array | float) -> Estimate:
     return _quotient(scores, (per_click, per_miss), (1.0, 1.0))
 
 
 def _quotient(
-    scores: Scores, top: tuple[Floats | float, Floats | float], bottom: tuple[float, float]
+    scores: Scores, top: tuple[Array | float, Array | float], bottom: tuple[float, float]
 ) -> Estimate:
     """One total over another, each given as what a click and a miss add to it."""
     divisor = scores.total(*bottom)

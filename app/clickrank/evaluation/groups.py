@@ -1,19 +1,14 @@
 """How well each request's ads were ordered: AUC and NDCG within a group, averaged over groups."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from clickrank.compiled import Array
 from clickrank.evaluation.figures import Figures, Ratio
-from clickrank.evaluation.scores import Floats
 
 ROW = np.dtype([("group", "u8"), ("probability", "f8"), ("clicks", "f8"), ("misses", "f8")])
 ROWS_PER_FILE = 500_000
-
-Rows = NDArray[np.void]
-Indices = NDArray[np.intp]
 
 
 class Groups:
@@ -25,9 +20,7 @@ class Groups:
         for path in self._paths:
             path.write_bytes(b"")
 
-    def add(
-        self, codes: NDArray[np.uint64], probabilities: Floats, clicks: Floats, misses: Floats
-    ) -> None:
+    def add(self, codes: Array, probabilities: Array, clicks: Array, misses: Array) -> None:
         """Add rows, each with the code of its group. Rows with code 0 belong to none."""
         rows = np.asarray(np.rec.fromarrays([codes, probabilities, clicks, misses], ROW))
         rows = rows[(codes != 0) & (clicks + misses > 0)]
@@ -54,40 +47,40 @@ class Groups:
 class _Ranking:
     """Rows by group and falling probability. Tied rows count as if in a random order."""
 
-    def __init__(self, rows: Rows) -> None:
+    def __init__(self, rows: Array) -> None:
         self.rows = rows[np.lexsort((-rows["probability"], rows["group"]))]
         new_group = _changes(self.rows["group"])
-        self.firsts: Indices = np.flatnonzero(new_group)
-        self.group: Indices = new_group.cumsum() - 1
-        self.tie: Indices = (new_group | _changes(self.rows["probability"])).cumsum() - 1
+        self.firsts = np.flatnonzero(new_group)
+        self.group = new_group.cumsum() - 1
+        self.tie = (new_group | _changes(self.rows["probability"])).cumsum() - 1
 
-    def aucs(self) -> Floats:
+    def aucs(self) -> Array:
         clicks, misses = self.rows["clicks"], self.rows["misses"]
         tied_clicks = np.bincount(self.tie, clicks)
         before = (tied_clicks.cumsum() - tied_clicks)[self.tie]
         above = before - before[self.firsts][self.group] + tied_clicks[self.tie] / 2
         return _shares(self._sums(above * misses), self._sums(clicks) * self._sums(misses))
 
-    def ndcgs(self) -> Floats:
+    def ndcgs(self) -> Array:
         gains = self.rows["clicks"] / (self.rows["clicks"] + self.rows["misses"])
         discounts = 1 / np.log2(np.arange(len(gains)) - self.firsts[self.group] + 2)
         tied_discounts = (np.bincount(self.tie, discounts) / np.bincount(self.tie))[self.tie]
         best_gains = gains[np.lexsort((-gains, self.group))]
         return _shares(self._sums(gains * tied_discounts), self._sums(best_gains * discounts))
 
-    def _sums(self, values: Floats) -> Floats:
+    def _sums(self, values: Array) -> Array:
         return np.bincount(self.group, values).astype(np.float64)
 
 
-def _changes(values: NDArray[Any]) -> NDArray[np.bool_]:
+def _changes(values: Array) -> Array:
     changes = np.ones(len(values), bool)
     changes[1:] = values[1:] != values[:-1]
     return changes
 
 
-def _shares(reached: Floats, possible: Floats) -> Floats:
+def _shares(reached: Array, possible: Array) -> Array:
     return reached[possible > 0] / possible[possible > 0]
 
 
-def _mean(values: Floats) -> Ratio:
+def _mean(values: Array) -> Ratio:
     return Ratio.of(values, np.ones(len(values)))

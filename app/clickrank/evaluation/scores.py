@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from clickrank.compiled import Array
+from clickrank.errors import OptionError
 
 CERTAINTY = 1e-15
 """Probabilities are held this far from 0 and 1, so that every loss is finite."""
@@ -21,12 +21,12 @@ class Scores:
     """Rows summed by distinct probability, in rising order."""
 
     rows: int
-    probabilities: Floats
-    sums: Floats
+    probabilities: Array
+    sums: Array
     """Five lines: each row's clicks c and misses m, summed as c, m, c*c, c*m and m*m."""
 
     @classmethod
-    def of(cls, probabilities: Floats, clicks: Floats, misses: Floats) -> "Scores":
+    def of(cls, probabilities: Array, clicks: Array, misses: Array) -> "Scores":
         lines = [clicks, misses, clicks * clicks, clicks * misses, misses * misses]
         return cls._summed(len(clicks), bounded(probabilities), lines)
 
@@ -41,41 +41,41 @@ class Scores:
         return cls._summed(sum(part.rows for part in parts), probabilities, lines)
 
     @classmethod
-    def _summed(cls, rows: int, probabilities: Floats, lines: list[Floats]) -> "Scores":
+    def _summed(cls, rows: int, probabilities: Array, lines: list[Array]) -> "Scores":
         distinct, places = np.unique(probabilities, return_inverse=True)
         sums = [np.bincount(places, line, len(distinct)) for line in lines]
         return cls(rows, distinct, np.array(sums, np.float64))
 
     @property
-    def clicks(self) -> Floats:
+    def clicks(self) -> Array:
         return self.sums[0]
 
     @property
-    def misses(self) -> Floats:
+    def misses(self) -> Array:
         return self.sums[1]
 
     @property
-    def trials(self) -> Floats:
+    def trials(self) -> Array:
         return self.sums[0] + self.sums[1]
 
     def part(self, where: slice) -> "Scores":
         return Scores(self.rows, self.probabilities[where], self.sums[:, where])
 
-    def total(self, per_click: Floats | float, per_miss: Floats | float) -> float:
+    def total(self, per_click: Array | float, per_miss: Array | float) -> float:
         return float((per_click * self.clicks + per_miss * self.misses).sum())
 
-    def standard_error(self, per_click: Floats | float, per_miss: Floats | float) -> float | None:
+    def standard_error(self, per_click: Array | float, per_miss: Array | float) -> float | None:
         """Of a figure that each click and each miss moves by this much (the delta method)."""
         spread = self._squares(per_click, per_miss)
         return standard_error(spread, self.total(1, 1), self._squares(1, 1))
 
-    def _squares(self, per_click: Floats | float, per_miss: Floats | float) -> float:
+    def _squares(self, per_click: Array | float, per_miss: Array | float) -> float:
         _, _, clicks, mixed, misses = self.sums
         squares = per_click**2 * clicks + 2 * per_click * per_miss * mixed + per_miss**2 * misses
         return float(squares.sum())
 
 
-class ScoreTally:
+class RunningScores:
     """The scores of any number of rows, added a batch at a time."""
 
     def __init__(self) -> None:
@@ -102,17 +102,25 @@ def standard_error(spread: float, trials: float, squared_trials: float) -> float
     return math.sqrt(max(spread, 0.0) * effective_rows / (effective_rows - 1))
 
 
-def bounded(probabilities: Floats) -> Floats:
+def bounded(probabilities: Array) -> Array:
     return np.clip(np.asarray(probabilities, np.float64), CERTAINTY, 1 - CERTAINTY)
 
 
-def losses(probabilities: Floats) -> tuple[Floats, Floats]:
+def losses(probabilities: Array) -> tuple[Array, Array]:
     """The log loss of a click, and of a miss."""
     probabilities = bounded(probabilities)
     return -np.log(probabilities), -np.log1p(-probabilities)
 
 
-def outcomes(clicks: Floats, trials: Floats, negative_rate: float) -> tuple[Floats, Floats]:
+def check_negative_rate(negative_rate: float) -> None:
+    if not LEAST_NEGATIVE_RATE <= negative_rate <= 1:
+        raise OptionError(
+            f"--negative-rate is {negative_rate}: give the share of non-clicks that the log kept, "
+            "from 1e-9 to 1."
+        )
+
+
+def outcomes(clicks: Array, trials: Array, negative_rate: float) -> tuple[Array, Array]:
     """Clicks and misses of the full log, of which the rows kept `negative_rate` of the misses."""
     clicks = np.asarray(clicks, np.float64)
     return clicks, (trials - clicks) / negative_rate

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from clickrank.columns import Kind
 from clickrank.compiled import Array
 from clickrank.evaluation.figures import Figures, Ratio
-from clickrank.evaluation.scores import Floats, losses
+from clickrank.evaluation.scores import losses
 from clickrank.features.bins import quantile_edges
 from clickrank.features.encoder import texts_of
 from clickrank.features.labels import MISSING_LABEL, code_label
@@ -38,7 +39,7 @@ class Slicing:
     def of(cls, field: Field, sample: Any) -> "Slicing":
         return _text_slicing(field, sample) if field.is_text else _number_slicing(field, sample)
 
-    def sums(self, column: Any, probabilities: Floats, clicks: Floats, misses: Floats) -> Floats:
+    def sums(self, column: Any, probabilities: Array, clicks: Array, misses: Array) -> Array:
         """`[line, slice]`. The sums of separate rows add up to those of them all."""
         keys, rows = self.keys(column)
         slices = np.where(np.isin(keys, self.known), self.known.searchsorted(keys), len(self.known))
@@ -47,7 +48,7 @@ class Slicing:
         lines = [np.ones(len(trials)), trials, loss, *Ratio.lines(probabilities * trials, clicks)]
         return np.array([np.bincount(slices, line[rows], len(self.known) + 1) for line in lines])
 
-    def figures(self, sums: Floats) -> list[Figures]:
+    def figures(self, sums: Array) -> list[Figures]:
         """Numbers and days in their own order, and other values from the largest down."""
         trials = sums[1, :-1]
         order = np.argsort(-trials, kind="stable") if self.field.is_text else range(len(trials))
@@ -55,7 +56,7 @@ class Slicing:
         return [_figures(labels[at], sums[:, at]) for at in [*order, -1] if sums[1, at]]
 
 
-def _figures(label: str, sums: Floats) -> Figures:
+def _figures(label: str, sums: Array) -> Figures:
     rows, trials, loss, predicted, clicks = sums[:5].tolist()
     return {
         "value": label,
@@ -84,28 +85,27 @@ def _text_slicing(field: Field, sample: Any) -> Slicing:
     return Slicing(field, codes, [label or MISSING_LABEL for label in labels], keys)
 
 
-def _number_slicing(field: Field, sample: Floats) -> Slicing:
+def _number_slicing(field: Field, sample: Array) -> Slicing:
     key_of, label_of = _number_keys(field, sample)
-    known, _ = _commonest(key_of(sample))
+
+    def keys(numbers: Array) -> tuple[Array, Array]:
+        found = np.where(np.isnan(numbers), np.inf, key_of(np.nan_to_num(numbers)))
+        return found, np.arange(len(numbers))
+
+    known, _ = _commonest(keys(sample)[0])
     labels = [MISSING_LABEL if key == np.inf else label_of(key) for key in known]
-    return Slicing(field, known, labels, lambda column: (key_of(column), np.arange(len(column))))
+    return Slicing(field, known, labels, keys)
 
 
-def _number_keys(
-    field: Field, sample: Floats
-) -> tuple[Callable[[Floats], Floats], Callable[[float], str]]:
-    """How numbers become keys, of which infinity is the missing one, and how a key reads."""
+def _number_keys(field: Field, sample: Array) -> tuple[Callable[..., Any], Callable[..., str]]:
+    """How numbers become keys, and how a key reads."""
     if field.kind is Kind.TIME:
-        return _keyed(lambda times: times // DAY), lambda day: str(np.datetime64(int(day), "D"))
+        return lambda times: times // DAY, lambda day: str(np.datetime64(int(day), "D"))
     if len(np.unique(sample)) <= FEW_NUMBERS:
-        return _keyed(lambda numbers: numbers), lambda number: f"{number:.15g}"
+        return np.asarray, "{:.15g}".format
     factor = Factor(field.name, field, View.BINS, quantile_edges(sample, NUMBER_BINS))
-    bins = _keyed(lambda numbers: np.searchsorted(factor.edges, numbers, "right"))
+    bins = partial(np.searchsorted, factor.edges, side="right")
     return bins, lambda number: code_label(factor, int(number) + 1)
-
-
-def _keyed(key_of: Callable[[Floats], Array]) -> Callable[[Floats], Floats]:
-    return lambda numbers: np.where(np.isnan(numbers), np.inf, key_of(np.nan_to_num(numbers)))
 
 
 def _commonest(keys: Array) -> tuple[Array, Array]:

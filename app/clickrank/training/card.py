@@ -5,7 +5,7 @@ import math
 from clickrank.logs import Log
 from clickrank.model.manifest import Card, FieldShares, Run
 from clickrank.model.model import Model
-from clickrank.training.counts import Tally
+from clickrank.training.counts import LogCounts
 from clickrank.training.learners.estimate import Estimate
 from clickrank.training.plan import Plan
 from clickrank.training.validation.result import HoldoutResult
@@ -17,41 +17,46 @@ def make_card(
     version: str,
     log: Log,
     plan: Plan,
-    tally: Tally,
+    counts: LogCounts,
     estimate: Estimate,
-    trial: HoldoutResult | None,
+    result: HoldoutResult | None,
     parent: Model | None,
 ) -> Card:
-    first, last = (None if math.isnan(t) else float(t) for t in (tally.first_time, tally.last_time))
+    times = counts.first_time, counts.last_time
+    first, last = (None if math.isnan(time) else float(time) for time in times)
     run = Run(
-        version=version, rows=tally.rows, inputs=log.inputs(), first_time=first, last_time=last
+        version=version, rows=counts.rows, inputs=log.inputs(), first_time=first, last_time=last
     )
     return Card(
-        rows=tally.rows,
-        impressions=tally.trials,
-        clicks=tally.clicks,
+        rows=counts.rows,
+        impressions=counts.trials,
+        clicks=counts.clicks,
         columns=list(dict.fromkeys([*(parent.card["columns"] if parent else ()), *log.columns])),
-        fields=_field_shares(plan, tally, trial),
-        skipped=dict(tally.skipped),
+        fields=_field_shares(plan, counts, result),
+        skipped=dict(counts.skipped),
         options=_options(plan),
         solver=estimate.solver,
         converged=estimate.converged,
         found_signal=(parent.card["found_signal"] or None) if parent else plan.found_signal,
         curve=estimate.curve,
         streamed=plan.streamed,
-        figures=trial.figures if trial else None,
-        held_out=plan.holdout.description if trial else "none",
+        figures=result.figures if result else None,
+        held_out=plan.holdout.description if result else "none",
         notes=_notes(plan, estimate),
         parent=parent.version if parent else None,
         lineage=[*(parent.card["lineage"] if parent else ()), run][-RUNS_KEPT:],
     )
 
 
-def _field_shares(plan: Plan, tally: Tally, trial: HoldoutResult | None) -> dict[str, FieldShares]:
-    unseen = trial.unseen if trial else {}
+def _field_shares(
+    plan: Plan, counts: LogCounts, result: HoldoutResult | None
+) -> dict[str, FieldShares]:
+    unseen = result.unseen if result else {}
     return {
-        field.name: FieldShares(missing=int(missing) / tally.rows, unseen=unseen.get(field.name, 0))
-        for field, missing in zip(plan.recipe.fields, tally.missing, strict=True)
+        field.name: FieldShares(
+            missing=int(missing) / counts.rows, unseen=unseen.get(field.name, 0)
+        )
+        for field, missing in zip(plan.recipe.fields, counts.missing, strict=True)
     }
 
 

@@ -14,7 +14,7 @@ from clickrank.training.validation.holdout import times_of
 
 
 @dataclass(frozen=True)
-class Tally:
+class LogCounts:
     rows: int
     clicks: float
     trials: float
@@ -29,7 +29,7 @@ class Tally:
     """The signatures of rows that are in the sketch of the version being resumed."""
 
     @classmethod
-    def of(cls, batch: Batch, encoder: Encoder, cells: Cells, inherited: Array) -> "Tally":
+    def of(cls, batch: Batch, encoder: Encoder, cells: Cells, inherited: Array) -> "LogCounts":
         times = times_of(batch, encoder.recipe)
         times = np.empty(0) if times is None else times
         signed = signatures(encoder, cells, batch.clicks, batch.trials)[1]
@@ -45,8 +45,8 @@ class Tally:
             learnt_before=signed[np.isin(signed, inherited)],
         )
 
-    def __add__(self, later: "Tally") -> "Tally":
-        return Tally(
+    def __add__(self, later: "LogCounts") -> "LogCounts":
+        return LogCounts(
             rows=self.rows + later.rows,
             clicks=self.clicks + later.clicks,
             trials=self.trials + later.trials,

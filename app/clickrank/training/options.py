@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field
 
 from clickrank.errors import OptionError
-from clickrank.evaluation.scores import LEAST_NEGATIVE_RATE
+from clickrank.evaluation.scores import check_negative_rate
 from clickrank.features.recipe import Recipe
 from clickrank.machine import memory
 from clickrank.solvers import Settings
@@ -70,11 +70,7 @@ class Options:
         for option, value in (("--l2", self.l2), ("--l1", self.l1)):
             if value is not None and not 0 <= value <= LARGEST_PENALTY:
                 raise OptionError(f"{option} is {value}: give a number from 0 to 1e30.")
-        if not LEAST_NEGATIVE_RATE <= self.negative_rate <= 1:
-            raise OptionError(
-                f"--negative-rate is {self.negative_rate}: give the share of non-clicks that the "
-                "log kept, from 1e-9 to 1."
-            )
+        check_negative_rate(self.negative_rate)
         if not self.half_life >= 0:
             raise OptionError(f"--half-life is {self.half_life}: give days, or 0 for no fading.")
         if self.memory is not None and not 0 < self.memory < math.inf:

@@ -47,7 +47,7 @@ class Plan:
     """None without a search."""
 
     @property
-    def wanted(self) -> ReadSchema:
+    def schema(self) -> ReadSchema:
         return replace(wanted(self.recipe, self.outcome), tentative=self.guessed_numbers)
 
     @property
@@ -142,18 +142,15 @@ def _first_recipe(
     """The given or inferred recipe, a sample of its fields, and the columns that were declared."""
     if options.recipe:
         _check_roles(options.recipe, options)
-        return (
-            options.recipe,
-            log.sample(wanted(options.recipe, outcome), rows, thorough),
-            frozenset(),
-        )
+        sample = log.sample(wanted(options.recipe, outcome), rows, thorough)
+        return options.recipe, sample, frozenset()
     roles = assign_roles(log, outcome, options.declared, options.plain)
     zone = options.declared.time_zone or "UTC"
     checked_recipe({"label": "", "fields": (), "terms": (), "time_zone": zone}, "--time-zone")
-    asked = ReadSchema(
+    schema = ReadSchema(
         roles.kinds, outcome, time_zone=zone, tentative=guessed_numbers(log, options)
     )
-    sample = log.sample(replace(asked, lenient=options.declared.lenient), rows, thorough)
+    sample = log.sample(replace(schema, lenient=options.declared.lenient), rows, thorough)
     if not len(sample):
         check_outcomes(log, outcome, 0, 0, 0)
     recipe = Inference(log, roles, sample, options).recipe(outcome.label, zone)

@@ -14,7 +14,7 @@ from clickrank.features.recipe import Term
 from clickrank.logs import Log
 from clickrank.model.lineage import has_learnt
 from clickrank.model.model import Model
-from clickrank.training.counts import Tally
+from clickrank.training.counts import LogCounts
 from clickrank.training.learners.vocabulary import Features
 from clickrank.training.options import Options
 from clickrank.training.plan import Plan
@@ -81,8 +81,8 @@ def inherited_options(model: Model, options: Options) -> Options:
     return replace(options, recipe=recipe, settings=settings, l1=l1, max_features=limit)
 
 
-def refuse_learnt_rows(model: Model, log: Log, tally: Tally | None = None) -> None:
-    matches = tally.learnt_before if tally else np.empty(0, np.uint64)
+def refuse_learnt_rows(model: Model, log: Log, counts: LogCounts | None = None) -> None:
+    matches = counts.learnt_before if counts else np.empty(0, np.uint64)
     if has_learnt(model, log.inputs(), matches):
         last = _last_time(model)
         new_rows = f"only the rows after {_moment(last)}" if last is not None else "only new rows"
@@ -92,7 +92,7 @@ def refuse_learnt_rows(model: Model, log: Log, tally: Tally | None = None) -> No
         )
 
 
-def remarks(model: Model, log: Log, plan: Plan, tally: Tally) -> list[str]:
+def remarks(model: Model, log: Log, plan: Plan, counts: LogCounts) -> list[str]:
     """What someone who resumes every night should hear of."""
     known = {*model.recipe.field_numbers, *map(canonical, model.recipe.ignored)}
     known |= set(map(canonical, plan.outcome.columns))
@@ -105,11 +105,11 @@ def remarks(model: Model, log: Log, plan: Plan, tally: Tally) -> list[str]:
         for name in new
         if not is_bookkeeping(name)
     ]
-    return notes + _time_remarks(model, tally)
+    return notes + _time_remarks(model, counts)
 
 
-def _time_remarks(model: Model, tally: Tally) -> list[str]:
-    last, first = _last_time(model), tally.first_time
+def _time_remarks(model: Model, counts: LogCounts) -> list[str]:
+    last, first = _last_time(model), counts.first_time
     if not model.recipe.time:
         return ["The recipe has no time, so old evidence does not fade."]
     if last is None or math.isnan(first):
@@ -117,8 +117,8 @@ def _time_remarks(model: Model, tally: Tally) -> list[str]:
     learnt = f"Version {model.version} has learnt up to {_moment(last)}, and these rows start at"
     if first < last:
         return [f"{learnt} {_moment(first)}, before that. They do not look like the same rows."]
-    usual = GAP_IN_ROWS * (tally.last_time - first) / tally.rows
-    is_daily = first % DAY == last % DAY == tally.last_time % DAY
+    usual = GAP_IN_ROWS * (counts.last_time - first) / counts.rows
+    is_daily = first % DAY == last % DAY == counts.last_time % DAY
     if first - last > max(DAY if is_daily else LEAST_GAP, usual):
         return [
             f"{learnt} {_moment(first)}: a gap of {(first - last) / 3600:,.1f} hours. If rows are "

@@ -2,12 +2,13 @@
 
 from contextlib import closing
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
-from clickrank.errors import FitError, NotANumberError
+from clickrank.errors import FitError, NotANumberError, OptionError
 from clickrank.features.encoder import Encoder
 from clickrank.logs import Batch, Log
 from clickrank.logs.formats.source import SKIP_CURE
@@ -17,7 +18,6 @@ from clickrank.model.lineage import extend_sketch
 from clickrank.model.manifest import new_version
 from clickrank.model.model import Model
 from clickrank.training.card import make_card
-from clickrank.training.learners.cluster import check_installed, cluster_learner
 from clickrank.training.learners.exact import ExactLearner
 from clickrank.training.learners.learner import Learner
 from clickrank.training.learners.streaming import StreamingLearner
@@ -56,8 +56,8 @@ def train(
     log: Log, options: Options, live: Live | None = None, progress: Progress = SILENT
 ) -> Trained:
     options.check()
-    if options.cluster:
-        check_installed()
+    if options.cluster and not find_spec("distributed"):
+        raise OptionError("--cluster needs Dask: install clickrank with its extra, [cluster].")
     if options.resume:
         assert live and live.ledger is not None, "resuming needs the live version's ledger"
         refuse_learnt_rows(live.model, log)
@@ -79,36 +79,38 @@ def _train(log: Log, options: Options, live: Live | None, progress: Progress) ->
     progress.decided(plan.recipe)
     parent = Parent.of(live.model, live.ledger, plan) if live and options.resume else None
     with closing(_learner(plan, parent, progress)) as learner:
-        tally, held = learner.read(log)
+        counts, held = learner.read(log)
         if parent:
-            refuse_learnt_rows(parent.model, log, tally)
-        check_outcomes(log, plan.outcome, tally.rows, tally.clicks, tally.trials)
-        trial = _try_out(learner, held, plan)
-        verdict = judge(live.model, log, plan, tally, trial) if live and options.gate else None
+            refuse_learnt_rows(parent.model, log, counts)
+        check_outcomes(log, plan.outcome, counts.rows, counts.clicks, counts.trials)
+        result = _validate(learner, held, plan)
+        verdict = judge(live.model, log, plan, counts, result) if live and options.gate else None
         for batch in held:
             learner.add(batch)
         estimate = learner.fit(final=True)
     del learner, held  # Their memory is needed for the model.
-    estimate.features.counts[0] += tally.rows
+    estimate.features.counts[0] += counts.rows
     encoder, version = Encoder(plan.recipe), new_version()
-    card = make_card(version, log, plan, tally, estimate, trial, parent.model if parent else None)
-    card["notes"] += remarks(parent.model, log, plan, tally) if parent else []
-    card["notes"] += rate_remarks(live.model, plan, tally) if live else []
+    card = make_card(version, log, plan, counts, estimate, result, parent.model if parent else None)
+    card["notes"] += remarks(parent.model, log, plan, counts) if parent else []
+    card["notes"] += rate_remarks(live.model, plan, counts) if live else []
     inherited = parent.model.sketch if parent else np.empty(0, np.uint64)
     scorer = estimate.scorer(encoder, options)
     model = Model(
-        **vars(scorer), version=version, card=card, sketch=extend_sketch(inherited, tally.sketch)
+        **vars(scorer), version=version, card=card, sketch=extend_sketch(inherited, counts.sketch)
     )
     return Trained(model, estimate.ledger(encoder, options), verdict)
 
 
 def _learner(plan: Plan, parent: Parent | None, progress: Progress) -> Learner:
     if plan.options.cluster:
-        return cluster_learner(plan, progress)
+        from clickrank.training.learners.cluster.driver import ClusterLearner  # Imports Dask.
+
+        return ClusterLearner(plan, progress)
     return (StreamingLearner if plan.streamed else ExactLearner)(plan, parent, progress)
 
 
-def _try_out(learner: Learner, held: list[Batch], plan: Plan) -> HoldoutResult | None:
+def _validate(learner: Learner, held: list[Batch], plan: Plan) -> HoldoutResult | None:
     if not held:
         return None
     try:

@@ -55,7 +55,7 @@ class ChunkCache:
         return chunks
 
     def shuffled(self, random: np.random.Generator) -> Iterator[Chunk]:
-        """All rows, mixed so that every stretch draws evenly on the whole shelf.
+        """All rows, mixed so that every stretch draws evenly on the whole cache.
 
         The rows within each chunk must be in random order already.
         """

@@ -14,13 +14,13 @@ from clickrank.training.learners import plain
 from clickrank.training.learners.chunk_cache import ChunkCache
 from clickrank.training.learners.estimate import Estimate
 from clickrank.training.learners.learner import LocalLearner
-from clickrank.training.learners.priors import Priors
+from clickrank.training.learners.priors import SharedPriors
 from clickrank.training.learners.vocabulary import Eviction, Features, unseen_weights
 from clickrank.training.plan import Plan
 from clickrank.training.progress import Progress
 from clickrank.training.resume import Parent
 
-TRIAL_TOLERANCE = 3e-3
+HOLDOUT_TOLERANCE = 3e-3
 """Enough for the held-out figures, whose own noise is far larger."""
 CURVE_POINTS = 200
 
@@ -43,15 +43,15 @@ class ExactFit:
         """The last fit's parameters: the weights' own, and the shared ones."""
 
     def estimate(
-        self, rows: Likelihood, features: Features, final: bool, belief: Prior | None = None
+        self, rows: Likelihood, features: Features, final: bool, prior: Prior | None = None
     ) -> Estimate:
-        objective, priors = self._objective(rows, features, belief)
+        objective, shared = self._objective(rows, features, prior)
         fit = self._solve(objective, features, final)
-        weights = (priors or objective).weights(fit.parameters).copy()
+        weights = (shared or objective).weights(fit.parameters).copy()
         weights[0] += self._plan.recipe.offset
         information = rows.hessian_diagonal(objective.weights(fit.parameters))
-        if belief:
-            information = information + belief.information
+        if prior:
+            information = information + prior.information
         is_plain = self._plan.recipe.plain
         more = plain.ledger_columns(objective, fit.parameters) if is_plain and final else {}
         curve = self._curve[:: -max(len(self._curve) // CURVE_POINTS, 1)][::-1]
@@ -63,22 +63,22 @@ class ExactFit:
             self._last = eviction.applied_to(own), shared
 
     def _objective(
-        self, rows: Likelihood, features: Features, belief: Prior | None
-    ) -> tuple[Objective, Priors | None]:
-        recipe, basis, center, priors = self._plan.recipe, None, None, None
+        self, rows: Likelihood, features: Features, prior: Prior | None
+    ) -> tuple[Objective, SharedPriors | None]:
+        recipe, basis, center, shared = self._plan.recipe, None, None, None
         l2 = np.array([*recipe.penalties, 0])[features.terms]
-        if belief:
-            l2, center = l2 + belief.information, belief.weights.copy()
+        if prior:
+            l2, center = l2 + prior.information, prior.weights.copy()
             center[0] -= recipe.offset
         elif recipe.plain or not l2[1:].all():
             free = plain.free_weights(self._encoder, features, self._plan.options.l1)
             l2, basis = l2[free], plain.selection(free, len(features))
         elif any(term.shared_penalty is not None for term in recipe.terms):
-            priors = Priors(self._encoder, features)
-            l2, basis = np.concatenate([l2, priors.penalties]), priors.basis()
+            shared = SharedPriors(self._encoder, features)
+            l2, basis = np.concatenate([l2, shared.penalties]), shared.basis()
         l1 = np.full(len(l2), self._plan.options.l1)
         l1[0] = 0
-        return Objective(rows, l2, l1, basis, center), priors
+        return Objective(rows, l2, l1, basis, center), shared
 
     def _solve(self, objective: Objective, features: Features, final: bool) -> Fit:
         settings = self._plan.options.settings
@@ -86,7 +86,7 @@ class ExactFit:
         starts_anew = is_literal or self._plan.recipe.plain or objective.size < len(features)
         fit = solve(
             objective,
-            settings if final else replace(settings, tolerance=TRIAL_TOLERANCE),
+            settings if final else replace(settings, tolerance=HOLDOUT_TOLERANCE),
             start=None if starts_anew else self._start(objective, len(features)),
             name_of=lambda parameter: self._name(objective, features, parameter),
             on_iteration=self._progress.iterated,
@@ -120,33 +120,33 @@ class ExactFit:
 class ExactLearner(LocalLearner):
     def __init__(self, plan: Plan, parent: Parent | None, progress: Progress) -> None:
         super().__init__(plan, parent, progress)
-        self.shelf = ChunkCache(on_disk=not plan.fits_in_memory)
+        self.cache = ChunkCache(on_disk=not plan.fits_in_memory)
         self._fit = ExactFit(plan, progress)
-        self._inherited_belief = Prior(parent.weights, parent.information) if parent else None
+        self._inherited_prior = Prior(parent.weights, parent.information) if parent else None
 
     def take(self, chunk: Chunk, new_terms: Array) -> None:
-        self.shelf.put(chunk)
+        self.cache.put(chunk)
 
     def forget(self, eviction: Eviction) -> None:
-        self.shelf.move(eviction.moved)
+        self.cache.move(eviction.moved)
         self._fit.forget(eviction)
-        if belief := self._inherited_belief:
-            weights, information = map(eviction.applied_to, (belief.weights, belief.information))
-            self._inherited_belief = Prior(weights, information)
+        if prior := self._inherited_prior:
+            weights, information = map(eviction.applied_to, (prior.weights, prior.information))
+            self._inherited_prior = Prior(weights, information)
 
     def fit(self, final: bool) -> Estimate:
         features = self.vocabulary.features()
-        rows = LocalRows(self.shelf.chunks(), len(features))
-        return self._fit.estimate(rows, features, final, self._belief(features))
+        rows = LocalRows(self.cache.chunks(), len(features))
+        return self._fit.estimate(rows, features, final, self._prior(features))
 
     def close(self) -> None:
-        self.shelf.close()
+        self.cache.close()
 
-    def _belief(self, features: Features) -> Prior | None:
+    def _prior(self, features: Features) -> Prior | None:
         """A key that the parent never saw starts from its term's weight for unseen values."""
-        if not (belief := self._inherited_belief):
+        if not (prior := self._inherited_prior):
             return None
-        new_terms = features.terms[len(belief.weights) :]
-        unseen = belief.weights[unseen_weights(self.encoder)]
-        weights = np.concatenate([belief.weights, unseen[new_terms]])
-        return Prior(weights, np.concatenate([belief.information, np.zeros(len(new_terms))]))
+        new_terms = features.terms[len(prior.weights) :]
+        unseen = prior.weights[unseen_weights(self.encoder)]
+        weights = np.concatenate([prior.weights, unseen[new_terms]])
+        return Prior(weights, np.concatenate([prior.information, np.zeros(len(new_terms))]))

@@ -13,7 +13,7 @@ from clickrank.features.keys import term_keys
 from clickrank.features.texts import Texts
 from clickrank.logs import Batch, Log
 from clickrank.solvers.chunks import Chunk
-from clickrank.training.counts import Tally
+from clickrank.training.counts import LogCounts
 from clickrank.training.learners.estimate import Estimate
 from clickrank.training.learners.value_names import Sources
 from clickrank.training.learners.vocabulary import Eviction, Features, Vocabulary
@@ -27,7 +27,7 @@ MOST_HELD = 3 * MOST_ROWS
 
 
 class Learner(Protocol):
-    def read(self, log: Log) -> tuple[Tally, list[Batch]]:
+    def read(self, log: Log) -> tuple[LogCounts, list[Batch]]:
         """Take in all but the held-out rows, which are returned."""
 
     def add(self, batch: Batch) -> None: ...
@@ -47,7 +47,7 @@ class Encoded(NamedTuple):
 
 @dataclass(frozen=True)
 class _Prepared:
-    tally: Tally
+    counts: LogCounts
     encoded: Encoded
     held: Batch | None
     share_read: float
@@ -64,19 +64,19 @@ class LocalLearner(ABC):
         self.vocabulary = Vocabulary(self.encoder, known, plan.feature_limit, recency)
         self._inherited = parent.model.sketch if parent else np.empty(0, np.uint64)
 
-    def read(self, log: Log) -> tuple[Tally, list[Batch]]:
-        tally: Tally | None = None
+    def read(self, log: Log) -> tuple[LogCounts, list[Batch]]:
+        counts: LogCounts | None = None
         held: list[Batch] = []
-        for prepared in log.read(self.plan.wanted, self._prepare):
-            tally = tally + prepared.tally if tally else prepared.tally
+        for prepared in log.read(self.plan.schema, self._prepare):
+            counts = counts + prepared.counts if counts else prepared.counts
             self._add(prepared.encoded)
             if prepared.held is not None:
                 is_full = sum(map(len, held)) >= MOST_HELD
                 keep: Callable[[Batch], None] = self.add if is_full else held.append
                 keep(prepared.held)
-            self.progress.read(tally.rows, prepared.share_read)
-        assert tally, "a log has at least one batch"
-        return tally, held
+            self.progress.read(counts.rows, prepared.share_read)
+        assert counts, "a log has at least one batch"
+        return counts, held
 
     def add(self, batch: Batch) -> None:
         self._add(self._encode(*self._cells(batch), batch.clicks, batch.trials))
@@ -97,7 +97,7 @@ class LocalLearner(ABC):
 
     def _prepare(self, batch: Batch) -> _Prepared:
         texts, cells = self._cells(batch)
-        tally = Tally.of(batch, self.encoder, cells, self._inherited)
+        counts = LogCounts.of(batch, self.encoder, cells, self._inherited)
         clicks, trials, held = batch.clicks, batch.trials, None
         if (is_held := self.plan.holdout.mask(batch)).any():
             kept, held = np.flatnonzero(~is_held), batch.take(is_held)
@@ -105,7 +105,7 @@ class LocalLearner(ABC):
             cells = Cells(cells.values.take(kept, axis=1), cells.items)
             clicks, trials = clicks[kept], trials[kept]
         encoded = self._encode(texts, cells, clicks, trials)
-        return _Prepared(tally, encoded, held, float(batch.place.max(initial=0)))
+        return _Prepared(counts, encoded, held, float(batch.place.max(initial=0)))
 
     def _cells(self, batch: Batch) -> tuple[dict[str, Texts], Cells]:
         names = [field.name for field in self.plan.recipe.fields if field.is_text]

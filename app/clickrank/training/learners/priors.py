@@ -11,7 +11,7 @@ from clickrank.training.curves import bin_curve, frequency_curve, frequency_leve
 from clickrank.training.learners.vocabulary import Features, unseen_weights
 
 
-class Priors:
+class SharedPriors:
     def __init__(self, encoder: Encoder, features: Features) -> None:
         self._encoder, self._features = encoder, features
         terms = encoder.recipe.terms

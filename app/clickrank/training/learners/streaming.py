@@ -34,7 +34,7 @@ class StreamingLearner(LocalLearner):
         self._ftrl.grow(np.append(self._penalties, 0)[self.vocabulary.features().terms])
         if parent:
             self._inherit(parent)
-        self._shelf = ChunkCache(on_disk=not plan.fits_in_memory) if plan.shuffled else None
+        self._cache = ChunkCache(on_disk=not plan.fits_in_memory) if plan.shuffled else None
         self._random = np.random.default_rng(plan.options.settings.seed)
         self._losses: list[tuple[int, float, float]] = []
 
@@ -42,37 +42,33 @@ class StreamingLearner(LocalLearner):
         first_new = len(self._ftrl.state)
         self._ftrl.grow(self._penalties[new_terms])
         self._ftrl.state[first_new:, Z] = self._ftrl.state[self._unseen, Z][new_terms]
-        if self._shelf:
-            self._shelf.put(chunk.take(self._random.permutation(len(chunk))))
+        if self._cache:
+            self._cache.put(chunk.take(self._random.permutation(len(chunk))))
         else:
             self._learn(chunk)
 
     def forget(self, eviction: Eviction) -> None:
         self._ftrl.keep(eviction.kept)
-        if self._shelf:
-            self._shelf.move(eviction.moved)
+        if self._cache:
+            self._cache.move(eviction.moved)
 
     def fit(self, final: bool) -> Estimate:
-        if self._shelf:
-            for chunk in self._shelf.shuffled(self._random):
+        if self._cache:
+            for chunk in self._cache.shuffled(self._random):
                 self._learn(chunk)
-            self._shelf.close()
-            self._shelf = ChunkCache(on_disk=False)
-        features, weights, state = (
-            self.vocabulary.features(),
-            self._ftrl.weights(),
-            self._ftrl.state,
-        )
+            self._cache.close()
+            self._cache = ChunkCache(on_disk=False)
+        features, weights = self.vocabulary.features(), self._ftrl.weights()
         if not np.isfinite(weights).all():
             raise FitError("FTRL gave a weight that is not finite: lower --learning-rate.")
         if not self.plan.options.l1:
             weights[self._unseen] = self._typical_weights(features.terms, weights)
-        z, information = state[:, Z].copy(), state[:, N].copy()
+        z, information = self._ftrl.state[:, Z].copy(), self._ftrl.state[:, N].copy()
         return Estimate(features, weights, information, "ftrl", True, self._curve(), {"z": z})
 
     def close(self) -> None:
-        if self._shelf:
-            self._shelf.close()
+        if self._cache:
+            self._cache.close()
 
     def _inherit(self, parent: Parent) -> None:
         """Carry on from the parent's own state, unless other penalties make it other weights."""

@@ -44,10 +44,10 @@ class Names:
         ends = np.cumsum(np.bincount(terms)).tolist()
         for term, (start, end) in enumerate(zip([0, *ends], ends, strict=False)):
             if start < end:
-                mine = order[start:end]
-                self._indices[term].append(mine + first_index)
+                own = order[start:end]
+                self._indices[term].append(own + first_index)
                 for factor in self._encoder.term_factors[term]:
-                    note = self._note(factor, sources, rows[mine], fresh[mine])
+                    note = self._note(factor, sources, rows[own], fresh[own])
                     self._notes[term, factor.name].append(note)
 
     def all(self) -> pa.ChunkedArray:
@@ -71,7 +71,7 @@ class Names:
             return sources.texts[factor.field.name].take(rows).packed()
         codes = sources.codes[self._encoder.factor_numbers[factor.name], rows]
         if factor.view is View.LIST:
-            return _bag_items(factor, sources, codes, rows, at).packed()
+            return _list_items(factor, sources, codes, rows, at).packed()
         return (codes,)
 
     def _render(self, term: int) -> pa.Array:
@@ -84,18 +84,18 @@ class Names:
         return pc.binary_join_element_wise(*parts, pa.scalar(CROSS_SIGN, TEXT))
 
 
-def _bag_items(factor: Factor, sources: Sources, cells: Array, rows: Array, at: Array) -> Texts:
-    """The item behind each of these keys. A term's keys in a row follow its bag's items."""
-    bags, terms = sources.texts[factor.field.name], sources.keys.terms
+def _list_items(factor: Factor, sources: Sources, cells: Array, rows: Array, at: Array) -> Texts:
+    """The item behind each of these keys. A term's keys in a row follow its list's items."""
+    lists, terms = sources.texts[factor.field.name], sources.keys.terms
     runs = np.union1d(np.flatnonzero(terms[1:] != terms[:-1]) + 1, sources.keys.starts)
     places = (
         (cells >> HALF_BITS).astype(np.int64) + at - runs[np.searchsorted(runs, at, "right") - 1]
     )
-    wanted = np.where(cells == 0, cells, np.append(sources.cells.items, np.uint64(0))[places])
-    bags = bags.take(np.unique(rows))
-    codes = texts_of(factor.field, bags).items()[0].codes()
+    item_codes = np.where(cells == 0, cells, np.append(sources.cells.items, np.uint64(0))[places])
+    lists = lists.take(np.unique(rows))
+    codes = texts_of(factor.field, lists).items()[0].codes()
     order = np.argsort(codes)
-    return bags.items()[0].take(order[np.searchsorted(codes, wanted, sorter=order)])
+    return lists.items()[0].take(order[np.searchsorted(codes, item_codes, sorter=order)])
 
 
 def _texts(data: Array, lengths: Array) -> pa.Array:

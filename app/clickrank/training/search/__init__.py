@@ -1,6 +1,8 @@
 """The search for bins, crosses and penalties, by cross-validation on a bounded sample.
 
 A small sample is searched several times, on different folds, and the priors found are averaged.
+`run` is one search, `crosses` picks among the `candidates`, `folds` and `terms` fit the model that
+judges them, and `settings` holds the constants.
 """
 
 from collections import defaultdict
@@ -20,16 +22,8 @@ from clickrank.training.search.sample import (
     weight_scale,
     with_rows_split,
 )
+from clickrank.training.search.settings import SEARCH
 from clickrank.training.validation.holdout import times_of
-
-MOST_RUNS = 3
-MOST_CROSSES = 48
-LEAST_SIGNAL = 3.0
-"""In held-out log-likelihood."""
-IMMOVABLE = 1e12
-"""A penalty that holds a weight at zero."""
-MOST_AD_PENALTY = 100.0
-"""New ads must be able to earn a weight, however alike those in the log are."""
 
 
 @dataclass(frozen=True)
@@ -44,21 +38,23 @@ def search(recipe: Recipe, sample: Batch, quantities: frozenset[str], seed: int)
     sample = thinned(sample.take(sample.trials > 0), rows, random)
     scale = weight_scale(sample)
     sample = replace(sample, clicks=sample.clicks / scale, trials=sample.trials / scale)
-    offers = CandidateFactors(recipe, sample, quantities)
-    if offers.tell_rows_apart and (split := with_rows_split(sample, random)) is not sample:
-        sample, offers = split, CandidateFactors(recipe, split, quantities)
-    runs = max(min(rows // 2 // len(sample), MOST_RUNS), 1)
+    candidates = CandidateFactors(recipe, sample, quantities)
+    if candidates.tell_rows_apart and (split := with_rows_split(sample, random)) is not sample:
+        sample, candidates = split, CandidateFactors(recipe, split, quantities)
+    runs = max(min(rows // 2 // len(sample), SEARCH.most_runs), 1)
     splits = [folds_of(len(sample), times_of(sample, recipe), random) for _ in range(runs)]
-    results = list(ordered_map(lambda folds: run(offers, sample, folds), splits))
-    if np.mean([result.gain for result in results]) < LEAST_SIGNAL:
-        held = [Term(factors=term.factors, penalty=IMMOVABLE * scale) for term in recipe.terms]
+    results = list(ordered_map(lambda folds: run(candidates, sample, folds), splits))
+    if np.mean([result.gain for result in results]) < SEARCH.least_signal:
+        held = [
+            Term(factors=term.factors, penalty=SEARCH.immovable * scale) for term in recipe.terms
+        ]
         return Found(recipe.replace(terms=held), signal=False)
     offset = round(float(np.mean([result.offset for result in results])), 3)
-    found = offers.recipe.replace(terms=_averaged(results, offers, scale), offset=offset)
+    found = candidates.recipe.replace(terms=_averaged(results, candidates, scale), offset=offset)
     return Found(_without_unused_bins(found), signal=True)
 
 
-def _averaged(results: list[Result], offers: CandidateFactors, scale: float) -> list[Term]:
+def _averaged(results: list[Result], candidates: CandidateFactors, scale: float) -> list[Term]:
     """Each term with its mean prior variance over the runs: the fields', then the best crosses."""
     found: dict[tuple[str, ...], list[Term]] = defaultdict(list)
     worth: dict[tuple[str, ...], float] = defaultdict(float)
@@ -66,16 +62,16 @@ def _averaged(results: list[Result], offers: CandidateFactors, scale: float) -> 
         for term, its_worth in zip(result.terms, result.worths, strict=True):
             found[term.factors].append(term)
             worth[term.factors] += its_worth
-    given = [factors for factors in offers.first_terms if factors in found]
+    given = [factors for factors in candidates.first_terms if factors in found]
     crosses = sorted(
         (key for key in found if key not in given), key=worth.__getitem__, reverse=True
     )
     terms = []
-    for factors in given + crosses[:MOST_CROSSES]:
+    for factors in given + crosses[: SEARCH.most_crosses]:
         penalty = _pooled([term.penalty for term in found[factors]], len(results), scale)
         shared = [term.shared_penalty for term in found[factors] if term.shared_penalty]
-        if factors == (offers.recipe.ad_id,):
-            penalty = min(penalty, MOST_AD_PENALTY * scale)
+        if factors == (candidates.recipe.ad_id,):
+            penalty = min(penalty, SEARCH.most_ad_penalty * scale)
         shared_penalty = _pooled(shared, len(results), scale) if shared else None
         terms.append(Term(factors=factors, penalty=penalty, shared_penalty=shared_penalty))
     return terms

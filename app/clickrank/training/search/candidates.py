@@ -13,10 +13,7 @@ from clickrank.features.keys import term_keys
 from clickrank.features.recipe import Factor, Field, Recipe, Term, View
 from clickrank.logs import Batch
 from clickrank.training.search.groups import Groups
-
-FINE_BINS, COARSE_BINS = 64, (4, 16)
-FEW_VALUES = 32
-"""A number with no more values than this has a bin for each, and is not also tried as ids."""
+from clickrank.training.search.settings import SEARCH
 
 
 @dataclass(frozen=True)
@@ -32,7 +29,7 @@ class CandidateFactors:
         """`quantities` were declared to be numbers, and so are never tried as ids."""
         self._own: list[str] = []
         self.crossable: list[str] = []
-        fields = [self._offer(recipe, f, sample, f.name in quantities) for f in recipe.fields]
+        fields = [self._add_field(recipe, f, sample, f.name in quantities) for f in recipe.fields]
         self.recipe = recipe.replace(fields=fields)
         declared = [term.factors for term in recipe.terms if len(term.factors) > 1]
         names = dict.fromkeys([*self._own, *self.crossable, *(n for d in declared for n in d)])
@@ -48,14 +45,14 @@ class CandidateFactors:
     @property
     def tell_rows_apart(self) -> bool:
         """Whether some category seldom repeats."""
-        categories = (o.groups for o in self.by_name.values() if o.factor.view is View.CATEGORY)
+        categories = (c.groups for c in self.by_name.values() if c.factor.view is View.CATEGORY)
         return any(2 * groups.size > len(groups.rows) for groups in categories)
 
     def groups(self, factors: tuple[str, ...]) -> Groups:
         parts = sorted((self.by_name[name].groups for name in factors), key=lambda part: part.size)
         return reduce(Groups.crossed, parts)
 
-    def _offer(self, recipe: Recipe, field: Field, sample: Batch, is_quantity: bool) -> Field:
+    def _add_field(self, recipe: Recipe, field: Field, sample: Batch, is_quantity: bool) -> Field:
         """Note the field's factors, and return it with the bins that they need."""
         if field.kind is Kind.NUMBER:
             field, own, crossable = _number_views(field, sample.columns[field.name], is_quantity)
@@ -72,14 +69,14 @@ def _number_views(
 ) -> tuple[Field, list[str], list[str]]:
     """The field with its bins, the factors that start as terms, and those that may be crossed."""
     values = np.unique(numbers[~np.isnan(numbers)])
-    sizes = [FINE_BINS, *(size for size in COARSE_BINS if 2 * size < len(values))]
+    sizes = [SEARCH.fine_bins, *(size for size in SEARCH.coarse_bins if 2 * size < len(values))]
     bins = {str(size): quantile_edges(numbers, size) for size in sizes}
     fine, *coarse = (f"{field.name}/{size}" for size in sizes)
     field = field.model_copy(update={"bins": field.bins | bins})
     may_be_ids = len(numbers) >= 2 * len(values) and np.array_equal(values, np.floor(values))
     exact = (
         [f"{field.name}/exact"]
-        if may_be_ids and len(values) > FEW_VALUES and not is_quantity
+        if may_be_ids and len(values) > SEARCH.few_values and not is_quantity
         else []
     )
     return field, [fine, *exact], [*coarse, fine, *exact]
@@ -88,7 +85,7 @@ def _number_views(
 def _grouped(encoder: Encoder, cells: Cells) -> dict[str, CandidateFactor]:
     """For an encoder that has each factor as a term."""
     codes, rows = encoder.codes(cells), np.arange(cells.values.shape[1], dtype=np.int32)
-    offers = {}
+    candidates = {}
     for number, factor in enumerate(encoder.factors):
         if factor.view is View.LIST:
             starts, keys, _ = term_keys(codes, cells.items, encoder.term_table[[number]])
@@ -98,5 +95,5 @@ def _grouped(encoder: Encoder, cells: Cells) -> dict[str, CandidateFactor]:
         bins = np.zeros(groups.size, np.int32)
         if factor.view is View.BINS:
             bins[groups.keys] = codes[number]
-        offers[factor.name] = CandidateFactor(factor, groups, bins)
-    return offers
+        candidates[factor.name] = CandidateFactor(factor, groups, bins)
+    return candidates

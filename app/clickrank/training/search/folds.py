@@ -16,13 +16,10 @@ from clickrank.training.search.lanes import (
     spread,
     sum_by_key,
 )
+from clickrank.training.search.settings import SEARCH
 from clickrank.training.search.terms import FoldTerm
 
-LONGEST_MOVE = 1.5
-"""In log-odds, between two quadratic approximations of a row's loss."""
 TRIED_PENALTIES = (2 * 2.5 ** np.arange(LANES)).astype(np.float32)
-MANY_KEYS = 50
-"""A term with more gets a prior by frequency."""
 
 
 class Folds:
@@ -40,7 +37,7 @@ class Folds:
         self._residuals, self._curvatures = lanes(len(rows)), lanes(len(rows))
         self._candidate_rows = lanes(len(rows)), lanes(len(rows))
         """Residuals and curvatures, each fold's training rows beside its held ones, for `gain`."""
-        self.blocks: list[FoldTerm] = []
+        self.terms: list[FoldTerm] = []
         self.offset = 0.0
         """What the held-out rows' log-odds lack on average."""
         self.loss = 0.0
@@ -52,7 +49,7 @@ class Folds:
     def approximate(self) -> None:
         """Replace each row's loss by a parabola at, or on the way to, its log-odds."""
         moves = self._margins[FIRST_HALF] - self._centers
-        taken = np.clip(moves, -LONGEST_MOVE, LONGEST_MOVE)
+        taken = np.clip(moves, -SEARCH.longest_move, SEARCH.longest_move)
         self._centers += taken
         at = self._centers + np.float32(self.offset) * self._held
         losses, slopes, curvatures = row_terms(at, self._clicks, self._trials)
@@ -68,23 +65,23 @@ class Folds:
 
     def sweep(self, tune: bool) -> None:
         self._step(self._intercept)
-        for block in self.blocks:
-            self._step(block, self.dispersion if tune else None)
+        for term in self.terms:
+            self._step(term, self.dispersion if tune else None)
         self.approximate()
 
-    def add(self, block: FoldTerm) -> None:
-        self.blocks.append(block)
-        self._step(block)
+    def add(self, term: FoldTerm) -> None:
+        self.terms.append(term)
+        self._step(term)
 
-    def remove(self, block: FoldTerm) -> None:
-        self.blocks.remove(block)
-        self._spread(block.groups, block.weights)
+    def remove(self, term: FoldTerm) -> None:
+        self.terms.remove(term)
+        self._spread(term.groups, term.weights)
 
     def gain(self, groups: Groups) -> tuple[float, float]:
         """What a new term would add to the held-out log-likelihood, and at which penalty."""
         sums = sum_by_key(groups.keys, groups.rows, *self._candidate_rows, groups.size)
         gains = held_out_gains(sums, TRIED_PENALTIES)
-        if groups.size > MANY_KEYS:
+        if groups.size > SEARCH.many_keys:
             levels = frequency_levels(groups.counts - 1) // LEVELS_PER_DOUBLING
             keys = np.arange(groups.size, dtype=np.int32)
             by_level = sum_by_key(levels, keys, sums[0], sums[1], int(levels.max()) + 1)
@@ -98,8 +95,8 @@ class Folds:
         self.dispersion = max(float(np.square(held_slopes).sum(dtype=float)) / curvature, 0.01)
         self.offset -= float(np.clip(held_slopes.sum(dtype=float) / curvature, -1, 1))
 
-    def _step(self, block: FoldTerm, dispersion: float | None = None) -> None:
-        self._spread(block.groups, block.step(self._residuals, self._curvatures, dispersion))
+    def _step(self, term: FoldTerm, dispersion: float | None = None) -> None:
+        self._spread(term.groups, term.step(self._residuals, self._curvatures, dispersion))
 
     def _spread(self, groups: Groups, falls: Array) -> None:
         spread(groups.keys, groups.rows, falls, self._curvatures, self._residuals, self._margins)

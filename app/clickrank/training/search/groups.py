@@ -20,7 +20,7 @@ class Groups:
     rows: Array
     size: int
     is_list: bool = False
-    """Only in a bag do rows repeat."""
+    """Only in a list do rows repeat."""
 
     @classmethod
     def of(cls, codes: Array, rows: Array, is_list: bool = False) -> "Groups":

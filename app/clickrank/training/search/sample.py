@@ -7,22 +7,15 @@ import numpy as np
 from clickrank.compiled import Array
 from clickrank.logs import Batch
 from clickrank.training.search.lanes import FOLDS
-
-MOST_ROWS_READ, MOST_CELLS_READ = 1_000_000, 12_000_000
-WORK = 13_000_000
-"""Rows times terms."""
-USUAL_CROSSES = 30
-MAJORITY = 3
-"""Rows of the commoner outcome kept for each of the rarer. More would say little more."""
-TIME_BLOCKS = 64
+from clickrank.training.search.settings import SEARCH
 
 
 def rows_to_read(columns: int) -> int:
-    return min(MOST_ROWS_READ, MOST_CELLS_READ // max(columns, 1))
+    return min(SEARCH.most_rows_read, SEARCH.most_cells_read // max(columns, 1))
 
 
 def affordable_rows(terms: int) -> int:
-    return WORK // (terms + USUAL_CROSSES)
+    return SEARCH.work // (terms + SEARCH.usual_crosses)
 
 
 def weight_scale(sample: Batch) -> float:
@@ -38,7 +31,7 @@ def thinned(sample: Batch, rows: int, random: np.random.Generator) -> Batch:
     if _is_binary(sample):
         is_common = clicked == (clicked.mean() > 0.5)
         rare = np.count_nonzero(~is_common)
-        chances[is_common] = min(max(MAJORITY * rare, rows - rare) / is_common.sum(), 1)
+        chances[is_common] = min(max(SEARCH.majority * rare, rows - rare) / is_common.sum(), 1)
     return sample.take(random.random(len(sample)) < chances * rows / chances.sum())
 
 
@@ -61,12 +54,12 @@ def with_rows_split(sample: Batch, random: np.random.Generator) -> Batch:
 def folds_of(rows: int, times: Array | None, random: np.random.Generator) -> Array:
     """Each row's fold. Rows close in time share one, so that knowing a moment earns nothing."""
     order = random.permutation(rows)
-    if times is None or rows < 10 * TIME_BLOCKS:
+    if times is None or rows < 10 * SEARCH.time_spans:
         return order % FOLDS
     ranks = np.empty(rows, np.int64)
     ranks[np.lexsort((order, times))] = np.arange(rows)
-    turns = random.permuted(np.tile(np.arange(FOLDS), (TIME_BLOCKS // FOLDS, 1)), axis=1)
-    return turns.ravel()[ranks * TIME_BLOCKS // rows]
+    turns = random.permuted(np.tile(np.arange(FOLDS), (SEARCH.time_spans // FOLDS, 1)), axis=1)
+    return turns.ravel()[ranks * SEARCH.time_spans // rows]
 
 
 def _dealt(totals: Array, random: np.random.Generator) -> Array:

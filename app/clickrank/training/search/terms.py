@@ -13,13 +13,7 @@ import numpy as np
 from clickrank.compiled import Array
 from clickrank.training.search.groups import Groups
 from clickrank.training.search.lanes import lanes, share_out, solve_keys, sum_by_key
-
-LEAST_PENALTY, MOST_PENALTY = 0.3, 1e6
-PRICE = 0.15
-"""The held-out log-likelihood that must be won for each e-fold fall of a penalty."""
-CAUTION = 0.3
-"""The share of a stride taken for each standard error in the gradient."""
-FIRST_STRIDE, LONGEST_STRIDE = 0.3, 0.4
+from clickrank.training.search.settings import SEARCH
 
 
 @dataclass
@@ -27,18 +21,20 @@ class Penalty:
     """Moves against its gradient, in longer strides while that keeps its sign."""
 
     value: float
-    stride: float = FIRST_STRIDE
+    stride: float = SEARCH.first_stride
     direction: float = 0.0
 
     def tune(self, products: Array, dispersion: float) -> None:
         """`products` has w v, summed over the folds, for each parameter under this penalty."""
         gradient = self.value * float(products.sum()) / dispersion
         error = self.value * math.sqrt(products @ products) / dispersion
-        direction = max(-1, min(CAUTION * (gradient - PRICE) / (error + PRICE), 1))
-        growth = 0.6 if direction * self.direction < 0 else 1.15
-        self.stride, self.direction = min(self.stride * growth, LONGEST_STRIDE), direction
+        direction = max(
+            -1, min(SEARCH.caution * (gradient - SEARCH.price) / (error + SEARCH.price), 1)
+        )
+        growth = SEARCH.stride_cut if direction * self.direction < 0 else SEARCH.stride_growth
+        self.stride, self.direction = min(self.stride * growth, SEARCH.longest_stride), direction
         moved = self.value * math.exp(-self.stride * direction)
-        self.value = max(LEAST_PENALTY, min(moved, MOST_PENALTY))
+        self.value = max(SEARCH.least_penalty, min(moved, SEARCH.most_penalty))
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from clickrank.logs import Batch, Log
 from clickrank.model.batches import score, wanted
 from clickrank.model.lineage import has_learnt, recognised, signatures
 from clickrank.model.model import Model
-from clickrank.training.counts import Tally
+from clickrank.training.counts import LogCounts
 from clickrank.training.plan import Plan
 from clickrank.training.schema.inference import EMPTY
 from clickrank.training.validation.result import HoldoutResult
@@ -37,28 +37,30 @@ class Verdict:
     reason: str
 
 
-def judge(live: Model, log: Log, plan: Plan, tally: Tally, trial: HoldoutResult | None) -> Verdict:
+def judge(
+    live: Model, log: Log, plan: Plan, counts: LogCounts, result: HoldoutResult | None
+) -> Verdict:
     """A broken log misleads a comparison on its own rows, so the records are checked too."""
-    if field := _emptied_field(live, plan, tally):
+    if field := _emptied_field(live, plan, counts):
         return Verdict(
             False, f"{field} is mostly empty here, and was not in the live version's log"
         )
     if plan.found_signal is False and live.card["found_signal"]:
         return Verdict(False, "nothing here predicts clicks, and in the live version's log it did")
-    if trial is None:
+    if result is None:
         return Verdict(not live.card["figures"], "too few rows were held out to compare the two")
-    if fault := _lost_signal(live, log, plan, trial):
+    if fault := _lost_signal(live, log, plan, result):
         return Verdict(False, fault)
-    fair = _compare(live, log, plan, trial)
-    on_record = _by_record(live.card["figures"], trial.figures, SKILL_LOST if fair else 0)
+    fair = _compare(live, log, plan, result)
+    on_record = _by_record(live.card["figures"], result.figures, SKILL_LOST if fair else 0)
     return on_record if fair is None or (fair.passed and not on_record.passed) else fair
 
 
-def rate_remarks(live: Model, plan: Plan, tally: Tally) -> list[str]:
+def rate_remarks(live: Model, plan: Plan, counts: LogCounts) -> list[str]:
     """The new model fits a log that lost its clicks or was sampled, so the gate lets it pass."""
     card = live.card
     before = _full_rate(card["clicks"], card["impressions"], card["options"]["negative_rate"])
-    now = _full_rate(tally.clicks, tally.trials, plan.options.negative_rate)
+    now = _full_rate(counts.clicks, counts.trials, plan.options.negative_rate)
     if max(now / before, before / now) < RATE_MOVED:
         return []
     return [
@@ -71,9 +73,9 @@ def _full_rate(clicks: float, trials: float, negative_rate: float) -> float:
     return clicks / (clicks + (trials - clicks) / negative_rate)
 
 
-def _emptied_field(live: Model, plan: Plan, tally: Tally) -> str | None:
+def _emptied_field(live: Model, plan: Plan, counts: LogCounts) -> str | None:
     fields = (field.name for field in plan.recipe.fields)
-    missing = dict(zip(fields, tally.missing / tally.rows, strict=True))
+    missing = dict(zip(fields, counts.missing / counts.rows, strict=True))
     missing |= {name: 1.0 for name, reason in plan.recipe.ignored.items() if reason == EMPTY}
     for name, share in missing.items():
         field = live.recipe.field(name)
@@ -82,10 +84,10 @@ def _emptied_field(live: Model, plan: Plan, tally: Tally) -> str | None:
     return None
 
 
-def _lost_signal(live: Model, log: Log, plan: Plan, trial: HoldoutResult) -> str | None:
+def _lost_signal(live: Model, log: Log, plan: Plan, result: HoldoutResult) -> str | None:
     """A small hold-out proves little, but the live version can be tried on the other rows too."""
     before = live.card["figures"]
-    if not before or not _has_skill(before) or _has_skill(trial.figures):
+    if not before or not _has_skill(before) or _has_skill(result.figures):
         return None
     try:
         rows = log.sample(wanted(live.recipe, plan.outcome), ROWS_TO_TRY)
@@ -122,44 +124,44 @@ def _by_record(live: dict[str, Any] | None, new: dict[str, Any], tolerated: floa
     )
 
 
-def _compare(live: Model, log: Log, plan: Plan, trial: HoldoutResult) -> Verdict | None:
+def _compare(live: Model, log: Log, plan: Plan, result: HoldoutResult) -> Verdict | None:
     """On the held-out rows that the live version can read and has not learnt."""
     if plan.options.resume:
-        theirs = np.concatenate([_scored(live, batch, trial)[1] for batch in trial.batches])
+        theirs = np.concatenate([_scored(live, batch, result)[1] for batch in result.batches])
         fresh = np.ones(len(theirs), bool)
     else:
         try:
-            theirs, fresh = _score_afresh(live, log, plan, trial)
+            theirs, fresh = _score_afresh(live, log, plan, result)
         except LogError:
             return None
     if np.count_nonzero(fresh) < FEWEST_FRESH_ROWS:
         return None
-    ours, clicks, trials = trial.probabilities[fresh], trial.clicks[fresh], trial.trials[fresh]
+    ours, clicks, trials = result.probabilities[fresh], result.clicks[fresh], result.trials[fresh]
     rate = plan.options.negative_rate
     excess, error = paired_difference(ours, theirs[fresh], clicks, trials, rate)
     return Verdict(
-        excess <= max(SIGNIFICANT * error, NEGLIGIBLE * trial.figures["log_loss"]),
+        excess <= max(SIGNIFICANT * error, NEGLIGIBLE * result.figures["log_loss"]),
         f"on {len(ours):,} rows that neither has learnt, its log loss is {abs(excess):.5f} "
         f"{'above' if excess > 0 else 'below'} the live version's (standard error {error:.5f})",
     )
 
 
-def _score_afresh(live: Model, log: Log, plan: Plan, trial: HoldoutResult) -> tuple[Array, Array]:
+def _score_afresh(live: Model, log: Log, plan: Plan, result: HoldoutResult) -> tuple[Array, Array]:
     """The live recipe may read other columns, or read them otherwise: so the log is read again."""
-    batches = log.read(wanted(live.recipe, plan.outcome), lambda b: _scored(live, b, trial))
+    batches = log.read(wanted(live.recipe, plan.outcome), lambda b: _scored(live, b, result))
     held, scores, matches, learnt_places = map(np.concatenate, zip(*batches, strict=True))
-    theirs, fresh = np.zeros(len(trial.places)), np.zeros(len(trial.places), bool)
+    theirs, fresh = np.zeros(len(result.places)), np.zeros(len(result.places), bool)
     theirs[held], fresh[held] = scores, True
     if has_learnt(live, log.inputs(), matches):
-        fresh &= _is_apart(trial.places, learnt_places)
+        fresh &= _is_apart(result.places, learnt_places)
     return theirs, fresh
 
 
-def _scored(live: Model, batch: Batch, trial: HoldoutResult) -> tuple[Array, Array, Array, Array]:
+def _scored(live: Model, batch: Batch, result: HoldoutResult) -> tuple[Array, Array, Array, Array]:
     """Which held-out rows are here and their scores; the learnt signatures and their places."""
     cells = live.encoder.cells(batch.columns, len(batch))
-    numbers = np.minimum(np.searchsorted(trial.places, batch.place), len(trial.places) - 1)
-    held = np.flatnonzero(trial.places[numbers] == batch.place)
+    numbers = np.minimum(np.searchsorted(result.places, batch.place), len(result.places) - 1)
+    held = np.flatnonzero(result.places[numbers] == batch.place)
     scores = live.probabilities(cells._replace(values=cells.values.take(held, axis=1)))
     rows, signed = signatures(live.encoder, cells, batch.clicks, batch.trials)
     matches = recognised(live, signed)

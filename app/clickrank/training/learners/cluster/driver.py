@@ -12,7 +12,7 @@ from distributed import Client, Future
 from clickrank.errors import OptionError
 from clickrank.features.encoder import Encoder
 from clickrank.logs import Batch, Log
-from clickrank.training.counts import Tally
+from clickrank.training.counts import LogCounts
 from clickrank.training.learners.cluster import parts
 from clickrank.training.learners.cluster.rows import ClusterRows
 from clickrank.training.learners.estimate import Estimate
@@ -36,12 +36,12 @@ class ClusterLearner:
         self._added: list[Batch] = []
         self._fit, self._fitted_keys = ExactFit(plan, progress), np.empty(0, np.uint64)
 
-    def read(self, log: Log) -> tuple[Tally, list[Batch]]:
+    def read(self, log: Log) -> tuple[LogCounts, list[Batch]]:
         shards = log.shards(len(self._client.nthreads()))
         self._progress.say(f"Reading on the cluster, in {len(shards)} part(s).")
         self._parts = [self._submit(parts.read_part, self._plan, shard) for shard in shards]
-        tallies, held = (self._client.gather(self._each(name)) for name in ("tally", "held"))
-        return reduce(operator.add, tallies), [batch for batches in held for batch in batches]
+        counts, held = (self._client.gather(self._each(name)) for name in ("counts", "held"))
+        return reduce(operator.add, counts), [batch for batches in held for batch in batches]
 
     def add(self, batch: Batch) -> None:
         self._added.append(batch)

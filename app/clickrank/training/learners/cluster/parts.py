@@ -11,7 +11,7 @@ from clickrank.compiled import Array
 from clickrank.features.encoder import Encoder
 from clickrank.logs import Batch, Log
 from clickrank.solvers.likelihood import LocalRows
-from clickrank.training.counts import Tally
+from clickrank.training.counts import LogCounts
 from clickrank.training.learners.exact import ExactLearner
 from clickrank.training.learners.vocabulary import Features, most_worth, unseen_weights
 from clickrank.training.plan import Plan
@@ -24,7 +24,7 @@ class Part:
 
     rows: LocalRows
     features: Features
-    tally: Tally | None
+    counts: LogCounts | None
     held: list[Batch]
 
     def __sizeof__(self) -> int:
@@ -41,11 +41,11 @@ class Merged:
 
 def read_part(plan: Plan, source: Log | tuple[Batch, ...]) -> Part:
     with closing(ExactLearner(plan, None, Progress())) as learner:
-        tally, held = learner.read(source) if isinstance(source, Log) else (None, [])
+        counts, held = learner.read(source) if isinstance(source, Log) else (None, [])
         for batch in [] if isinstance(source, Log) else source:
             learner.add(batch)
         features = learner.vocabulary.features()
-        return Part(LocalRows(learner.shelf.chunks(), len(features)), features, tally, held)
+        return Part(LocalRows(learner.cache.chunks(), len(features)), features, counts, held)
 
 
 def merge(plan: Plan, parts: list[Features]) -> Merged:
