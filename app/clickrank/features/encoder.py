@@ -58,6 +58,11 @@ class Encoder:
         self.every_field = frozenset(range(len(recipe.fields)))
         self.term_fields = [frozenset(map(self.field_number, term)) for term in self.term_factors]
         """The fields that each term reads."""
+        self.text_terms = np.full(len(recipe.fields), -1)
+        """For each category or list, the term that reads it alone; else -1."""
+        for term, (factor, *crossed) in enumerate(self.term_factors):
+            if factor.field.is_text and not crossed:
+                self.text_terms[self.field_number(factor)] = term
         self.edges = np.array([edge for factor in self.factors for edge in factor.edges], float)
         self.factor_table = self._factor_table()
         self.term_table = np.array(

@@ -37,13 +37,15 @@ def factor_codes(values: Array, factors: Array, edges: Array) -> Array:
     """The code of each factor in each row: MISSING, a category's, or a bin's number plus one."""
     codes = np.empty((len(factors), values.shape[1]), np.uint64)
     for number in range(len(factors)):
-        fill_codes(values, factors[number], edges, codes[number])
+        fill_codes(values, 0, factors[number], edges, codes[number])
     return codes
 
 
 @inlined
-def fill_codes(values: Array, factor: np.void, edges: Array, codes: Array) -> None:
-    cells, default = values[factor["field"]], _number(factor["default"], np.nan)
+def fill_codes(values: Array, first: int, factor: np.void, edges: Array, codes: Array) -> None:
+    """One factor's codes, for as many rows from `first` on as `codes` has room for."""
+    cells = values[factor["field"], first : first + len(codes)]
+    default = _number(factor["default"], np.nan)
     if factor["view"] <= LIST:
         _text_codes(cells, factor["default"], codes)
     elif factor["view"] == BINS:
@@ -71,11 +73,36 @@ def term_keys(codes: Array, items: Array, terms: Array) -> tuple[Array, Array, A
             prefetch(keys, at + BLOCK_ROWS * len(terms))  # The next block's scattered writes.
         for term in terms:
             _mix_factors(codes, first, count, term, mixed)
-            if _is_ragged(term):
+            if is_ragged(term):
                 last = codes[term["factors"][term["size"] - 1], first : first + count]
                 _append_ragged(last, items, term, mixed, keys, owners, ends)
             else:
                 _append(count, term["number"], mixed, keys, owners, ends)
+    return starts, keys, owners
+
+
+@kernel
+def keys_by_term(codes: Array, items: Array, terms: Array) -> tuple[Array, Array, Array]:
+    """The same keys, term after term: where each term starts, the keys, and their rows.
+
+    Only a ragged term fills in its rows. Any other has one key a row, in order.
+    """
+    rows, starts = codes.shape[1], np.zeros(len(terms) + 1, np.int64)
+    for number, term in enumerate(terms):
+        starts[number + 1] = starts[number] + rows
+        if is_ragged(term):
+            for code in codes[term["factors"][term["size"] - 1]]:
+                starts[number + 1] += _key_count(term, code) - 1
+    keys, owners = np.empty(starts[-1], np.uint64), np.empty(starts[-1], np.uint32)
+    mixed = np.empty(rows, np.uint64)
+    for number, term in enumerate(terms):
+        at = starts[number]
+        _mix_factors(codes, 0, rows, term, mixed if is_ragged(term) else keys[at:])
+        for row in range(rows if is_ragged(term) else 0):
+            last = codes[term["factors"][term["size"] - 1], row]
+            for item in range(_key_count(term, last)):
+                keys[at], owners[at] = _mix(mixed[row], _item_code(last, item, items)), row
+                at += 1
     return starts, keys, owners
 
 
@@ -91,7 +118,7 @@ def _mix_factors(codes: Array, first: int, count: int, term: np.void, mixed: Arr
     seed = term["seed"]
     for row in range(count):
         mixed[row] = seed
-    for place in range(term["size"] - _is_ragged(term)):
+    for place in range(term["size"] - is_ragged(term)):
         factor = codes[term["factors"][place], first:]
         for row in range(count):
             mixed[row] = _mix(mixed[row], factor[row])
@@ -104,7 +131,7 @@ def _item_code(last: np.uint64, item: int, items: Array) -> np.uint64:
 
 
 @inlined
-def _is_ragged(term: np.void) -> bool:
+def is_ragged(term: np.void) -> bool:
     """Whether a row may have any number of its keys: it ends in a bag or a plain number."""
     return term["view"] == LIST or term["view"] == LINEAR
 
@@ -139,7 +166,7 @@ def _row_starts(codes: Array, terms: Array) -> Array:
     rows = codes.shape[1]
     starts = np.zeros(rows + 1, np.int64)
     for term in terms:
-        if _is_ragged(term):
+        if is_ragged(term):
             last = codes[term["factors"][term["size"] - 1]]
             for row in range(rows):
                 starts[row + 1] += _key_count(term, last[row]) - 1

@@ -1,7 +1,7 @@
 """A fitted model: an intercept plus a sum of terms, through the sigmoid."""
 
 from collections.abc import Callable, Sequence, Set
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from functools import cached_property, lru_cache, partial
 
 import numpy as np
@@ -41,17 +41,15 @@ class Scorer(Parameters):
         """
         plan = self._whole_plan(self.encoder.every_field if varying is None else varying)
         context = self.encoder.blank_row if context is None else context
-        sums = np.empty(rows.values.shape[1])
+        sums = np.empty((1, rows.values.shape[1]))
         sums.fill(self.intercept)
-        return sums, plan.tally(context, rows, plan.add(context, rows, sums, draw))
+        return sums[0], plan.tally(context, rows, plan.add(context, rows, sums, draw))
 
     def contributions(self, rows: Cells) -> tuple[Array, Array]:
         """Each term's share of the log-odds, and whether its value was seen: `[term, row]`."""
-        shares = np.zeros((2, len(self._term_plans), rows.values.shape[1]))
-        for term, plans in enumerate(self._term_plans):
-            for plan, share in zip(plans, shares, strict=True):
-                plan.add(self.encoder.blank_row, rows, share[term])
-        return shares[0], ~np.isnan(shares[1])
+        shares = np.zeros((len(self.unseen), rows.values.shape[1]))
+        plan = self._whole_plan(self.encoder.every_field)
+        return shares, ~plan.add(self.encoder.blank_row, rows, shares)
 
     def plan(self, terms: Sequence[int], varying: Set[int]) -> Plan:
         return Plan(self.encoder, self._kinds, terms, varying)
@@ -68,15 +66,6 @@ class Scorer(Parameters):
     def _whole_plan(self) -> Callable[[frozenset[int]], Plan]:
         terms = range(len(self.encoder.term_fields))
         return lru_cache(CACHED_PLANS)(partial(Plan, self.encoder, self._kinds, terms))
-
-    @cached_property
-    def _term_plans(self) -> list[tuple[Plan, Plan]]:
-        """Each term alone, and as it would be if an unseen value weighed NaN."""
-        marking = replace(self, unseen=np.full_like(self.unseen, np.nan))
-        return [
-            (self.plan([term], read), marking.plan([term], read))
-            for term, read in enumerate(self.encoder.term_fields)
-        ]
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,17 +17,18 @@ class Plan:
     def __init__(
         self, encoder: Encoder, kinds: Iterable[TermKind], terms: Sequence[int], varying: Set[int]
     ) -> None:
-        self._blank = encoder.blank
+        self._blank, self._terms = encoder.blank, len(encoder.term_fields)
+        self._text_terms = encoder.text_terms
         self._varies = np.array([field in varying for field in range(len(self._blank))], bool)
         self._adders = list(filter(None, (kind.adder(terms, self._varies) for kind in kinds)))
 
     def add(self, context: Array, rows: Cells, sums: Array, draw: int = 0) -> Array:
-        """Add the terms to `sums`. Returns where a value is unseen, `[field, row]`.
+        """Add the terms to `sums`, as an `Adder` does, and return its `unseen`.
 
         With a `draw` other than 0, the terms that read only fields that vary have their weights
         drawn at random: once for each key, and the same way for the same number.
         """
-        unseen = np.zeros((len(self._blank), len(sums)), bool)
+        unseen = np.zeros((self._terms, sums.shape[1]), bool)
         for add in self._adders:
             add(context, *rows, draw, sums, unseen)
         return unseen
@@ -35,24 +36,30 @@ class Plan:
     def tally(self, context: Array, rows: Cells, unseen: Array) -> Array:
         """How many of the rows have each field missing or unseen: `[MISSED or UNSEEN, field]`."""
         tally = np.empty((2, len(self._blank)), np.int64)
-        _tally(self._blank, self._varies, context, rows.values, unseen, tally)
+        _tally(self._blank, self._text_terms, self._varies, context, rows.values, unseen, tally)
         return tally
 
 
 @kernel
 def _tally(
-    blank: Array, varies: Array, context: Array, values: Array, unseen: Array, tally: Array
+    blank: Array,
+    terms: Array,
+    varies: Array,
+    context: Array,
+    values: Array,
+    unseen: Array,
+    tally: Array,
 ) -> None:
     rows = unseen.shape[1]
     for field in range(len(blank)):
-        if varies[field]:
-            tally[MISSED, field] = _count_missing(values[field], blank[field])
-        else:
-            tally[MISSED, field] = _count_missing(context[field], blank[field]) * rows
-        count = 0
-        for row in range(rows):
-            count += unseen[field, row]
-        tally[UNSEEN, field] = count
+        cells = values[field] if varies[field] else context[field]
+        repeats, count = 1 if varies[field] else rows, 0
+        tally[MISSED, field] = _count_missing(cells, blank[field]) * repeats
+        if terms[field] >= 0:
+            flags = unseen[terms[field]]
+            for row in range(min(len(cells), rows)):
+                count += flags[row] & (cells[row] != MISSING)
+        tally[UNSEEN, field] = count * repeats
 
 
 @inlined

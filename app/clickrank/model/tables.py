@@ -38,10 +38,12 @@ class TableScorer:
             if not read <= fields:
                 mixed[read & fields].append(term)
         shared = mixed.pop(frozenset(), [])
-        self._sums = np.full(rows.values.shape[1], scorer.intercept)
-        unseen = scorer.plan(ahead, fields).add(encoder.blank_row, rows, self._sums)
+        sums = np.full((1, rows.values.shape[1]), scorer.intercept)
+        unseen = scorer.plan(ahead, fields).add(encoder.blank_row, rows, sums)
+        self._sums = sums[0]
         self._fields = np.array(sorted(fields), np.int64)
-        faults = np.stack([encoder.missing(rows)[self._fields], unseen[self._fields]])
+        missing, terms = encoder.missing(rows)[self._fields], encoder.text_terms[self._fields]
+        faults = np.stack([missing, ~missing & unseen[terms] & (terms >= 0)[:, None]])
         self._faults = faults.transpose(2, 0, 1).copy()
         self._every_fault = faults.sum(axis=2)
         crossed = frozenset().union(*mixed)
@@ -71,18 +73,17 @@ class TableScorer:
         sums, values = np.empty(len(picks)), np.empty((len(self._values), len(picks)), np.uint64)
         _gather(picks, self._sums, self._by_row, self._crossed, self._faults, sums, values)
         rows = Cells(values, context.items)
-        return sums, self._rest.tally(
-            context.values, rows, self._rest.add(context.values, rows, sums)
-        )
+        unseen = self._rest.add(context.values, rows, sums[None])
+        return sums, self._rest.tally(context.values, rows, unseen)
 
     def _most(self, context: Cells, picks: Array) -> tuple[Array, Array]:
-        base = np.zeros(1)
+        base = np.zeros((1, 1))
         unseen = self._shared.add(context.values, context, base)
-        sums = self._sums + base
+        sums = self._sums + base[0]
         for plan, values, which in self._mixed:
-            shares = np.zeros(values.shape[1])
+            shares = np.zeros((1, values.shape[1]))
             plan.add(context.values, Cells(values, context.items), shares)
-            sums += shares.take(which)
+            _add_picked(shares[0], which, sums)
         return sums.take(picks), self._shared.tally(context.values, context, unseen) * len(picks)
 
 
@@ -104,6 +105,12 @@ def _gather(
         sums[at] = all_sums[row]
         for column in range(len(crossed)):
             values[crossed[column], at] = by_row[row, column]
+
+
+@kernel
+def _add_picked(shares: Array, which: Array, sums: Array) -> None:
+    for row in range(len(sums)):
+        sums[row] += shares[np.uint64(which[row])]
 
 
 @kernel

@@ -10,10 +10,11 @@ from clickrank.features.encoder import Encoder
 from clickrank.features.recipe import Recipe
 
 Adder = Callable[[Array, Array, Array, int, Array, Array], None]
-"""`add(context, values, items, draw, sums, unseen)` adds some terms to each row's sum.
+"""`add(context, values, items, draw, sums, unseen)` adds some terms to each row's log-odds.
 
 A field that varies is read from `values[field, row]`, and any other from `context[field, 0]`.
-`unseen[field, row]` is set where the row has a category or list item without a weight. With a
+`sums` has one line for all terms, or a line for each term of the recipe. `unseen[term, row]` is set
+where the term has no weight of its own for the row. With a
 `draw` other than 0, weights are drawn at random, in the same way for the same number.
 """
 

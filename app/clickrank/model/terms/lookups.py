@@ -1,6 +1,7 @@
 """Categories, bins, list items and crosses: each key has its weight in the table.
 
-The keys come from the kernel that gave training its keys.
+Terms are keyed one at a time, which lets the hashing vectorize, and all before any is looked up, so
+that the look-ups overlap.
 """
 
 from collections.abc import Sequence
@@ -9,8 +10,15 @@ from functools import partial
 import numpy as np
 
 from clickrank.compiled import Array, inlined, kernel, read_only
-from clickrank.features.hashing import MISSING, avalanche
-from clickrank.features.keys import HALF_BITS, LOW_HALF, factor_codes, fill_codes, term_keys
+from clickrank.features.hashing import avalanche
+from clickrank.features.keys import (
+    HALF_BITS,
+    LOW_HALF,
+    factor_codes,
+    fill_codes,
+    is_ragged,
+    keys_by_term,
+)
 from clickrank.features.table import find_all
 from clickrank.model.terms.base import Adder, Parameters
 
@@ -19,28 +27,25 @@ LOOKUP = np.dtype(
         ("unseen", "f8"),
         ("deviation", "f8"),  # Of the prior, from which an unseen key draws.
         ("spread", "f8"),  # The share of its deviation at which a weight is drawn.
-        ("field", "i8"),  # The one whose unseen values this term finds, or -1.
-        ("missing", "u8"),  # The key of that field's missing value.
     ]
 )
 SPREAD = 0.5
 """Exploring draws at this share of a weight's deviation: in simulation, full draws cost more clicks
 than what they teach earns back."""
+BLOCK_ROWS = 512
+"""Rows scored together: their keys and weights stay in the processor's cache."""
+FIRST_ROW: int = np.int64(0)  # type: ignore[assignment]  # A literal would compile a second kernel.
 UNUSED, SHARED, OWN = range(3)
 """Whether a factor's codes are not needed, are the context's, or are computed for each row."""
 
 
 class Lookups:
     def __init__(self, model: Parameters) -> None:
-        encoder = self._encoder = model.encoder
+        self._encoder = model.encoder
         self._table = read_only(model.table)
         lookups = self._lookups = np.zeros(len(model.unseen), LOOKUP)
-        lookups["unseen"], lookups["field"] = model.unseen, -1
+        lookups["unseen"] = model.unseen
         lookups["deviation"] = [(penalty or 1) ** -0.5 for penalty in model.recipe.penalties]
-        for term, (factor, *crossed) in enumerate(encoder.term_factors):
-            if factor.field.is_text and not crossed:
-                lookups["field"][term] = encoder.field_number(factor)
-                lookups["missing"][term] = encoder.keys_of_codes(term, np.array([MISSING]))[0]
 
     def adder(self, terms: Sequence[int], varies: Array) -> Adder | None:
         """A cross with the context is never drawn: its keys recur too seldom to repay a trial."""
@@ -76,51 +81,53 @@ def _add(
     unseen: Array,
 ) -> None:
     """The `shared` terms read only the context, and are looked up once."""
-    rows = len(sums)
-    context_codes = factor_codes(context, factors, edges)
+    context_codes, rows = factor_codes(context, factors, edges), sums.shape[1]
     if len(shared):
-        base, missed = np.zeros(1), np.zeros((len(context), 1), np.bool_)
-        _add_weights(term_keys(context_codes, items, shared), lookups, table, draw, base, missed)
-        for row in range(rows):
-            sums[row] += base[0]
-        for field in range(len(context)):
-            if missed[field, 0]:
-                unseen[field].fill(True)
-    if len(own):
-        codes = np.empty((len(factors), rows), np.uint64)
+        base, missed = np.zeros((len(sums), 1)), np.zeros((len(unseen), 1), np.bool_)
+        _add_weights(shared, context_codes, items, lookups, table, draw, FIRST_ROW, base, missed)
+        for line in range(len(sums)):
+            for row in range(rows):
+                sums[line, row] += base[line, 0]
+        for term in shared:
+            if missed[term["number"], 0]:
+                unseen[term["number"]].fill(True)
+    for first in range(0, rows if len(own) else 0, BLOCK_ROWS):
+        codes = np.empty((len(factors), min(BLOCK_ROWS, rows - first)), np.uint64)
         for factor in range(len(factors)):
             if sources[factor] == SHARED:
                 codes[factor].fill(context_codes[factor, 0])
             elif sources[factor] == OWN:
-                fill_codes(values, factors[factor], edges, codes[factor])
-        _add_weights(term_keys(codes, items, own), lookups, table, draw, sums, unseen)
+                fill_codes(values, first, factors[factor], edges, codes[factor])
+        _add_weights(own, codes, items, lookups, table, draw, first, sums, unseen)
 
 
 @kernel
 def _add_weights(
-    keyed: tuple[Array, Array, Array],
+    terms: Array,
+    codes: Array,
+    items: Array,
     lookups: Array,
     table: Array,
     draw: int,
+    first: int,
     sums: Array,
     unseen: Array,
 ) -> None:
-    starts, keys, terms = keyed
+    """For the rows from `first` on, whose codes these are."""
+    starts, keys, owners = keys_by_term(codes, items, terms)
     slots = find_all(table, keys)
-    for row in range(len(sums)):
-        total = 0.0
-        for at in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-            slot, lookup = table[slots[at]], lookups[terms[at]]
-            is_seen = slot["key"] != 0
-            total += np.float64(slot["weight"]) if is_seen else lookup["unseen"]
-            if lookup["field"] >= 0:
-                unseen[np.uint64(lookup["field"]), row] |= ~is_seen & (
-                    keys[at] != lookup["missing"]
-                )
-            if draw and lookup["spread"]:
-                deviation = np.float64(slot["deviation"]) if is_seen else lookup["deviation"]
-                total += lookup["spread"] * deviation * _normal(keys[at], draw)
-        sums[row] += total
+    for place, term in enumerate(terms):
+        number, start, has_owners = term["number"], np.uint64(starts[place]), is_ragged(term)
+        line, flags = sums[number if len(sums) > 1 else 0, first:], unseen[number, first:]
+        fallback, spread = lookups[number]["unseen"], lookups[number]["spread"] if draw else 0.0
+        for at in range(start, np.uint64(starts[place + 1])):
+            row, slot = np.uint64(owners[at]) if has_owners else at - start, table[slots[at]]
+            is_unseen = slot["key"] == 0
+            line[row] += slot["weight"] + is_unseen * fallback  # An empty slot weighs 0.
+            flags[row] |= is_unseen
+            if spread:
+                deviation = lookups[number]["deviation"] if is_unseen else slot["deviation"]
+                line[row] += spread * deviation * _normal(keys[at], draw)
 
 
 @inlined
