@@ -11,6 +11,7 @@ from clickrank.features.recipe import Field
 from clickrank.feedback import join as joining
 from clickrank.feedback import reading
 from clickrank.feedback.journal import Journal
+from clickrank.feedback.options import JoinOptions
 from clickrank.serving.predictor import Predictor
 from clickrank.store import open_store
 from tests.servers import publish, trained
@@ -168,6 +169,18 @@ def test_many_blocks_and_parts_give_rows_in_order_of_time(workers, join, column,
     assert join().code == 0
     assert column("_clickrank_request_id") == [f"r{at}" for at in range(120)]
     assert column("new2") == [""] * 100 + ["2026-01-01"] * 20
+
+
+def test_a_short_range_parses_little_of_its_hour(worker, tmp_path, monkeypatch):
+    for at in range(0, 3600, 10):
+        worker.show(f"r{at}", at)
+    monkeypatch.setattr(reading, "BLOCK_BYTES", 1000)
+    options = JoinOptions("2026-01-05T12:30", "2026-01-05T12:31", window=10)
+    with patch.object(reading, "_parsed", wraps=reading._parsed) as parse:
+        result = joining.join(tmp_path / "log", tmp_path / "rows.csv", options)
+    assert (result.rows, result.events.orphans, result.events.late) == (6, 0, 0)
+    log_bytes = sum(path.stat().st_size for path in tmp_path.rglob("*.jsonl"))
+    assert sum(len(call.args[0]) for call in parse.call_args_list) < log_bytes / 4
 
 
 def test_calibration_is_by_version_and_allows_for_the_slot(worker, join):

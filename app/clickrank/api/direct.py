@@ -29,14 +29,14 @@ BODY_SECONDS = 30
 _large_work = ThreadPoolExecutor(1, thread_name_prefix="large-requests")
 
 
-async def aside(work: Callable[..., Result], *arguments: Any) -> Result:
+async def off_the_loop(work: Callable[..., Result], *arguments: Any) -> Result:
     """Run long work off the event loop, one piece at a time, so that small requests go on."""
     return await asyncio.get_running_loop().run_in_executor(
-        _large_work, _uncollected, work, *arguments
+        _large_work, _without_gc, work, *arguments
     )
 
 
-def _uncollected(work: Callable[..., Result], *arguments: Any) -> Result:
+def _without_gc(work: Callable[..., Result], *arguments: Any) -> Result:
     """Collecting garbage amid a million new objects would hold the interpreter for seconds."""
     gc.disable()
     try:
@@ -59,7 +59,7 @@ class DirectRoute(APIRoute):
         if self._parse:
             content = await self._content(scope, receive)
             is_large = len(content) > LARGE_BYTES
-            body = await aside(self._parse, content) if is_large else self._parse(content)
+            body = await off_the_loop(self._parse, content) if is_large else self._parse(content)
             reply = await self.endpoint(body)
         else:
             reply = await self.endpoint()

@@ -8,7 +8,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
-from clickrank.api.direct import aside
+from clickrank.api.direct import off_the_loop
 from clickrank.api.exposition import exposition
 from clickrank.api.metrics import Metrics
 from clickrank.errors import NoModelError
@@ -35,7 +35,7 @@ class Endpoints:
         rank, arguments = runtime.rank, (body, time.time(), self._record)
         is_long = _is_long_ranking(body, runtime)
         return self._counted(
-            runtime, await aside(rank, *arguments) if is_long else rank(*arguments)
+            runtime, await off_the_loop(rank, *arguments) if is_long else rank(*arguments)
         )
 
     async def predict(self, body: PredictRequest) -> replies.Prediction:
@@ -49,7 +49,7 @@ class Endpoints:
         predict, now = runtime.predict_batch, time.time()
         is_long = len(body["instances"]) > MANY_ROWS
         return self._counted(
-            runtime, await aside(predict, body, now) if is_long else predict(body, now)
+            runtime, await off_the_loop(predict, body, now) if is_long else predict(body, now)
         )
 
     async def explain(self, body: PredictRequest) -> replies.Explanation:

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from clickrank.cli.common import AsJson, print_json, say
-from clickrank.feedback.options import DEFAULT_WINDOW, Options, moment_text
+from clickrank.feedback.options import DEFAULT_WINDOW, JoinOptions, moment_text
 
 if TYPE_CHECKING:
-    from clickrank.feedback.join import Joined
+    from clickrank.feedback.join import JoinResult
 
 LEFT_OUT = {
     "repeats": "repeated events",
@@ -47,7 +47,7 @@ def join(
     """Turn served ads and their feedback into a training file."""
     from clickrank.feedback import join as joining
 
-    options = Options(since, until, window, include_open, assume_shown or 0)
+    options = JoinOptions(since, until, window, include_open, assume_shown or 0)
     joined = joining.join(log_dir, output, options)
     document = _document(joined)
     if as_json:
@@ -58,7 +58,7 @@ def join(
         say(remark)
 
 
-def _document(joined: "Joined") -> dict[str, Any]:
+def _document(joined: "JoinResult") -> dict[str, Any]:
     versions = joined.versions.values()
     return {
         "rows": joined.rows,
@@ -95,7 +95,7 @@ def _version_cells(version: dict[str, Any]) -> tuple[str, ...]:
     )
 
 
-def _remarks(joined: "Joined", options: Options) -> list[str]:
+def _remarks(joined: "JoinResult", options: JoinOptions) -> list[str]:
     remarks = []
     if joined.open_requests or (options.until and joined.span.until < options.asked_until):
         remarks.append(

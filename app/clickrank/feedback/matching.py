@@ -1,6 +1,6 @@
 """Which events belong to which ad served.
 
-Both sides shrink to a few bytes under one 64-bit key, and are dealt by that key into parts on
+Both sides shrink to a few bytes under one 64-bit key, and are split by that key into parts on
 disk, each small enough to match in memory.
 """
 
@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from clickrank.compiled import Array
 from clickrank.features.texts import Texts
-from clickrank.feedback.options import MICROSECONDS, Span
+from clickrank.feedback.options import MICROSECONDS, JoinRange
 
 SERVED = np.dtype([("key", "u8"), ("time", "i8"), ("row", "i8")])
 EVENT = np.dtype([("key", "u8"), ("time", "i8"), ("slot", "i2"), ("is_click", "u1")])
@@ -36,15 +36,15 @@ class EventCounts:
     clicks_without_impression: int = 0
 
 
-class Matcher:
-    def __init__(self, folder: Path, parts: int, span: Span) -> None:
+class EventMatcher:
+    def __init__(self, folder: Path, parts: int, span: JoinRange) -> None:
         self._folder, self._parts, self._span = folder, parts, span
         self.counts = EventCounts()
 
     def add_served(self, request_ids: pa.Array, ids: pa.Array, times: Array, rows: Array) -> None:
         served = np.empty(len(rows), SERVED)
         served["key"], served["time"], served["row"] = _keys(request_ids, ids), times, rows
-        self._deal("served", served)
+        self._partition("served", served)
 
     def add_events(self, table: pa.RecordBatch) -> None:
         events = np.empty(len(table), EVENT)
@@ -52,7 +52,7 @@ class Matcher:
         events["time"] = microseconds(table["time"])
         events["slot"] = table["position"].fill_null(NO_SLOT).to_numpy()
         events["is_click"] = pc.equal(table["type"], "click").to_numpy(zero_copy_only=False)
-        self._deal("events", events)
+        self._partition("events", events)
 
     def match(self, rows: int) -> Array:
         """`slots[row, IMPRESSION or CLICK]`: the slot reported, NO_SLOT or NO_EVENT."""
@@ -68,13 +68,13 @@ class Matcher:
         at = np.searchsorted(served["key"], events["key"])
         has_rank = at < len(served)
         has_rank[has_rank] = served["key"][at[has_rank]] == events["key"][has_rank]
-        self.counts.orphans += self._arrived_here(events["time"][~has_rank])
+        self.counts.orphans += self._count_in_range(events["time"][~has_rank])
         events, at = events[has_rank], at[has_rank]
 
         is_late = events["time"] > served["time"][at] + self._span.window
         in_range = served["row"][at] != OUT_OF_RANGE
         self.counts.late += _count(is_late & in_range)
-        self.counts.late += self._arrived_here(
+        self.counts.late += self._count_in_range(
             events["time"][is_late & (served["time"][at] < self._span.since)]
         )
         events, at = events[in_range & ~is_late], at[in_range & ~is_late]
@@ -84,7 +84,7 @@ class Matcher:
         self._count_matches(slots != NO_EVENT, len(events))
         return slots
 
-    def _arrived_here(self, times: Array) -> int:
+    def _count_in_range(self, times: Array) -> int:
         return _count((times >= self._span.since) & (times <= self._span.until + self._span.window))
 
     def _count_matches(self, happened: Array, events: int) -> None:
@@ -95,7 +95,7 @@ class Matcher:
             happened[:, CLICK] & ~happened[:, IMPRESSION]
         )
 
-    def _deal(self, side: str, records: Array) -> None:
+    def _partition(self, side: str, records: Array) -> None:
         parts = (records["key"] % np.uint64(self._parts)).astype(np.uint16)
         ends = np.bincount(parts).cumsum()
         for part, share in enumerate(np.split(records[parts.argsort(kind="stable")], ends[:-1])):

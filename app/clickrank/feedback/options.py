@@ -13,7 +13,7 @@ LONGEST_WINDOW = 366 * 86_400
 
 
 @dataclass(frozen=True)
-class Span:
+class JoinRange:
     """The requests with `since <= time < until`, and their events within `window`."""
 
     since: int
@@ -22,7 +22,7 @@ class Span:
 
 
 @dataclass(frozen=True)
-class Options:
+class JoinOptions:
     since: str | None = None
     until: str | None = None
     """ISO times, in UTC unless they have an offset."""
@@ -31,7 +31,7 @@ class Options:
     assume_shown: int = 0
     """The first ads of every request that count as shown, with or without an event."""
 
-    def span(self, now: float) -> Span:
+    def span(self, now: float) -> JoinRange:
         """It ends early where windows are still open."""
         if not 0 <= self.window <= LONGEST_WINDOW:
             raise OptionError(f"--window is {self.window}: give seconds, from 0 to a year.")
@@ -41,7 +41,7 @@ class Options:
         if since >= until:
             raise OptionError("--since is not before --until: give the earlier time to --since.")
         closed = round(now * MICROSECONDS) - (0 if self.include_open else window)
-        return Span(since, max(since, int(min(until, closed))), window)
+        return JoinRange(since, max(since, int(min(until, closed))), window)
 
     @property
     def asked_until(self) -> float:

@@ -18,10 +18,13 @@ from typing_extensions import TypedDict
 from clickrank.columns import canonical
 from clickrank.errors import LogError
 from clickrank.feedback.description import Description
-from clickrank.feedback.segments import FORMAT_VERSION, Segment
+from clickrank.feedback.options import MICROSECONDS
+from clickrank.feedback.segments import FORMAT_VERSION, HOUR, Segment, Stream
 
 BLOCK_BYTES = 8 << 20
 THREAD_BYTES = 1 << 20
+CLOCK_SKEW = 300
+"""Seconds by which two replicas' clocks may differ, or one clock may be set back."""
 MOST_NEW_NAMES = 256
 """Clients choose the names, and each one costs a column."""
 
@@ -53,7 +56,7 @@ class EventRecord(TypedDict):
     time: pydantic.FiniteFloat
 
 
-class Names:
+class FeatureNames:
     """The names met in contexts, or in ads' features: one spelling of each."""
 
     def __init__(self) -> None:
@@ -81,15 +84,38 @@ class Names:
 
 
 class _Reader:
-    def __init__(self, record: type) -> None:
+    """Reads the records of one stream from `first` to `last`, in microseconds, and a few around."""
+
+    stream: Stream
+    record: type
+
+    def __init__(self, segments: list[Segment], first: int, last: int) -> None:
+        self._first = first / MICROSECONDS - CLOCK_SKEW
+        self._last = last / MICROSECONDS + CLOCK_SKEW
+        self._validate = pydantic.TypeAdapter(self.record).validator.validate_json
         self.torn_lines = 0
-        self._validate = pydantic.TypeAdapter(record).validator.validate_json
+        self.segments = [
+            segment
+            for segment in segments
+            if segment.stream is self.stream and self._overlaps(segment.start, segment.start + HOUR)
+        ]
 
     def _schema(self) -> pa.Schema:
         raise NotImplementedError
 
     def _learn(self, records: list[Any]) -> None:
         pass
+
+    def _overlaps(self, *times: float) -> bool:
+        return self._first < max(times) and min(times) <= self._last
+
+    def _is_wanted(self, block: bytes) -> bool:
+        """A worker writes in order of time, so the first and last lines speak for the rest."""
+        ends = block[: block.find(b"\n")], block[block.rfind(b"\n", 0, -1) + 1 :]
+        try:
+            return self._overlaps(*(self._validate(line)["time"] for line in ends))
+        except pydantic.ValidationError:
+            return True
 
     def _blocks(self, segment: Segment) -> Iterator[tuple[Header, bytes]]:
         try:
@@ -100,7 +126,7 @@ class _Reader:
                 while block := file.read(BLOCK_BYTES) + file.readline():
                     whole = block[: block.rfind(b"\n") + 1] if header else b""
                     self.torn_lines += len(block[len(whole) :].splitlines())
-                    if header and whole:
+                    if header and whole and self._is_wanted(whole):
                         yield header, whole
         except OSError as error:
             raise LogError(f"{segment.path}: cannot be read ({error}): mend or move it.") from None
@@ -127,12 +153,12 @@ class _Reader:
 
 
 class EventReader(_Reader):
-    def __init__(self) -> None:
-        super().__init__(EventRecord)
+    stream, record = Stream.EVENTS, EventRecord
 
-    def read(self, segment: Segment) -> Iterator[pa.RecordBatch]:
-        for _, block in self._blocks(segment):
-            yield from self._table(block).to_batches()
+    def __iter__(self) -> Iterator[pa.RecordBatch]:
+        for segment in self.segments:
+            for _, block in self._blocks(segment):
+                yield from self._table(block).to_batches()
 
     def _schema(self) -> pa.Schema:
         texts = [_required(name, pa.string()) for name in ("request_id", "id", "type")]
@@ -140,16 +166,19 @@ class EventReader(_Reader):
 
 
 class RankReader(_Reader):
-    def __init__(self) -> None:
-        super().__init__(RankRecord)
-        self.context, self.features = Names(), Names()
+    stream, record = Stream.RANKS, RankRecord
 
-    def read(self, segment: Segment) -> Iterator[tuple[Description, pa.RecordBatch]]:
-        for header, block in self._blocks(segment):
-            model = _description(header, segment)
-            for names in (self.context, self.features):
-                names.fields.update(canonical(field.name) for field in model.fields)
-            yield from ((model, batch) for batch in self._table(block).to_batches())
+    def __init__(self, segments: list[Segment], first: int, last: int) -> None:
+        super().__init__(segments, first, last)
+        self.context, self.features = FeatureNames(), FeatureNames()
+
+    def __iter__(self) -> Iterator[tuple[Description, pa.RecordBatch]]:
+        for segment in self.segments:
+            for header, block in self._blocks(segment):
+                model = _description(header, segment)
+                for names in (self.context, self.features):
+                    names.fields.update(canonical(field.name) for field in model.fields)
+                yield from ((model, batch) for batch in self._table(block).to_batches())
 
     def _schema(self) -> pa.Schema:
         ad = [_required("id", pa.string()), _required("probability", pa.float64())]

@@ -23,7 +23,7 @@ NO_ROWS = pa.schema([(LABEL, pa.int8()), (REQUEST_ID, pa.string())]).empty_table
 
 
 @dataclass(frozen=True)
-class Shown:
+class ShownAds:
     """The ads of one block that were shown."""
 
     model: Description
@@ -33,7 +33,7 @@ class Shown:
     """As reported, else by the order returned; NO_SLOT where slots have names."""
 
     @classmethod
-    def of(cls, model: Description, ads: pa.RecordBatch, events: Array, assumed: int) -> "Shown":
+    def of(cls, model: Description, ads: pa.RecordBatch, events: Array, assumed: int) -> "ShownAds":
         ranks, clicked = ads[RANK].to_numpy(), events[:, CLICK] != NO_EVENT
         slots = np.where(events[:, IMPRESSION] < NO_SLOT, events[:, IMPRESSION], events[:, CLICK])
         in_order = NO_SLOT if model.top_slot is None else ranks - 1 + model.top_slot
@@ -51,12 +51,12 @@ class Shown:
 
 
 @dataclass(frozen=True)
-class Source:
+class OutputColumn:
     column: Column
     time_zone: str = "UTC"
     role: str | None = None
 
-    def cells(self, shown: Shown) -> pa.Array:
+    def cells(self, shown: ShownAds) -> pa.Array:
         ads, name = shown.ads, canonical(self.column.name)
         texts = ads[name] if name in ads.column_names else pa.nulls(len(ads), pa.string())
         if self.role == "ad_id":
@@ -73,7 +73,7 @@ class JoinSchema:
     """The fields of every version, as the newest that has each reads it, and any new names."""
 
     def __init__(
-        self, models: Sequence[Description], sent: Mapping[str, str], bags: Set[str]
+        self, models: Sequence[Description], sent: Mapping[str, str], lists: Set[str]
     ) -> None:
         """`models` come newest first."""
         self._sources = _fields(models)
@@ -81,13 +81,13 @@ class JoinSchema:
         for role, kind in ROLES.items():
             is_taken = any(source.role == role for source in self._sources.values())
             if not is_taken and role not in self._sources and role not in sent:
-                self._sources[role] = Source(Column(name=role, kind=kind), role=role)
+                self._sources[role] = OutputColumn(Column(name=role, kind=kind), role=role)
         for name, spelling in sent.items():
             if name not in self._sources and name not in labels and not _is_like_a_label(name):
-                kind = Kind.LIST if name in bags else Kind.CATEGORY
-                self._sources[name] = Source(Column(name=spelling, kind=kind))
+                kind = Kind.LIST if name in lists else Kind.CATEGORY
+                self._sources[name] = OutputColumn(Column(name=spelling, kind=kind))
 
-    def table(self, shown: Shown) -> pa.Table:
+    def table(self, shown: ShownAds) -> pa.Table:
         ads = shown.ads
         return pa.table(
             {
@@ -99,12 +99,12 @@ class JoinSchema:
         )
 
 
-def _fields(models: Sequence[Description]) -> dict[str, Source]:
-    sources: dict[str, Source] = {}
+def _fields(models: Sequence[Description]) -> dict[str, OutputColumn]:
+    sources: dict[str, OutputColumn] = {}
     for model in models:
         roles = {getattr(model, role): role for role in ROLES}
         for field in model.fields:
-            source = Source(field, model.time_zone, roles.get(field.name))
+            source = OutputColumn(field, model.time_zone, roles.get(field.name))
             sources.setdefault(canonical(field.name), source)
     if LABEL in sources:
         raise LogError(

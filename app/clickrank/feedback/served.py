@@ -9,9 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from clickrank.columns import BOOKKEEPING_PREFIX, ITEM_SEPARATOR, canonical
+from clickrank.compiled import Array
 from clickrank.feedback.description import Description
-from clickrank.feedback.matching import OUT_OF_RANGE, Matcher, microseconds
-from clickrank.feedback.options import Span
+from clickrank.feedback.matching import OUT_OF_RANGE, EventMatcher, microseconds
+from clickrank.feedback.options import JoinRange
 
 REQUEST_ID, AD, RANK, TIME, VERSION, PROBABILITY, EXPLORED = (
     BOOKKEEPING_PREFIX + name
@@ -34,28 +35,30 @@ class ServedBatch:
             return pa.ipc.open_stream(file).read_next_batch()
 
 
-class Served:
-    def __init__(self, folder: Path, span: Span, matcher: Matcher) -> None:
+class ServedAds:
+    def __init__(self, folder: Path, span: JoinRange, matcher: EventMatcher) -> None:
         self._folder, self._span, self._matcher = folder, span, matcher
         self.blocks: list[ServedBatch] = []
         self.rows = self.requests = self.later_requests = 0
         self.names: dict[str, str] = {}
         """The first spelling of each name that some row has."""
-        self.bags: set[str] = set()
+        self.lists: set[str] = set()
+        """The names whose values were lists."""
 
     def add(self, model: Description, ranks: pa.RecordBatch) -> None:
         times = microseconds(ranks["time"])
         in_range = (times >= self._span.since) & (times < self._span.until)
         self.requests += int(in_range.sum())
         self.later_requests += int((times >= self._span.until).sum())
-        for are_rows, chosen in ((True, in_range), (False, ~in_range)):
-            some = ranks if chosen.all() else ranks.filter(chosen)
-            if len(ads := _ads(some)):
-                rows = self.rows + np.arange(len(ads)) if are_rows else [OUT_OF_RANGE] * len(ads)
-                when = ads[TIME].cast(pa.int64()).to_numpy()
-                self._matcher.add_served(ads[REQUEST_ID], ads[AD], when, np.asarray(rows))
-                if are_rows:
-                    self._keep(model, ads, self._features(model, some), int(when.min()))
+        if len(others := _ads(ranks.filter(~in_range))):
+            self._match(others, np.full(len(others), OUT_OF_RANGE))
+        ranks = ranks if in_range.all() else ranks.filter(in_range)
+        if len(ads := _ads(ranks)):
+            self._match(ads, self.rows + np.arange(len(ads)))
+            self._keep(model, ads, self._features(model, ranks))
+
+    def _match(self, ads: pa.RecordBatch, rows: Array) -> None:
+        self._matcher.add_served(ads[REQUEST_ID], ads[AD], times_of(ads), rows)
 
     def _features(self, model: Description, ranks: pa.RecordBatch) -> dict[str, pa.Array]:
         """An ad's features override its id, which overrides the context."""
@@ -73,19 +76,21 @@ class Served:
             if name and cells.null_count < len(cells) and not name.startswith(BOOKKEEPING_PREFIX):
                 self.names.setdefault(name, spelling.strip())
                 if pc.any(pc.starts_with(cells, ITEM_SEPARATOR)).as_py():
-                    self.bags.add(name)
+                    self.lists.add(name)
                 yield name, cells
 
-    def _keep(
-        self, model: Description, ads: pa.RecordBatch, features: dict[str, pa.Array], time: int
-    ) -> None:
+    def _keep(self, model: Description, ads: pa.RecordBatch, features: dict[str, pa.Array]) -> None:
         rows = pa.record_batch(dict(zip(ads.column_names, ads.columns, strict=True)) | features)
-        block = ServedBatch(self._folder / f"block-{len(self.blocks)}", model, self.rows, time)
+        path = self._folder / f"block-{len(self.blocks)}"
         packing = pa.ipc.IpcWriteOptions(compression="lz4")
-        with pa.ipc.new_stream(str(block.path), rows.schema, options=packing) as writer:
+        with pa.ipc.new_stream(str(path), rows.schema, options=packing) as writer:
             writer.write(rows)
-        self.blocks.append(block)
+        self.blocks.append(ServedBatch(path, model, self.rows, int(times_of(ads).min())))
         self.rows += len(rows)
+
+
+def times_of(rows: pa.Table | pa.RecordBatch) -> Array:
+    return rows[TIME].cast(pa.int64()).to_numpy()
 
 
 def _ads(ranks: pa.RecordBatch) -> pa.RecordBatch:

@@ -18,7 +18,7 @@ from clickrank.store.storage import POINTER, Writer
 KEPT_COPIES = 3
 
 
-class Copies:
+class VersionCache:
     """The most recently used versions of one store, each in `<digest of its tags>/<version>/`."""
 
     def __init__(self, identity: Iterable[str]) -> None:

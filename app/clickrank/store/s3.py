@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from clickrank.buckets import open_bucket, reaching, split_url
 from clickrank.errors import OptionError, StoreError
 from clickrank.model.manifest import MANIFEST
-from clickrank.store.copies import Copies
+from clickrank.store.copies import VersionCache
 from clickrank.store.storage import ABANDONED_SECONDS, POINTER, VERSIONS, Writer
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ class S3Storage:
             raise OptionError(f"{url!r} is no prefix that S3 takes: write s3://bucket/prefix.")
         self._quick, self._patient = open_bucket(bucket), open_bucket(bucket, patient=True)
         endpoint = os.environ.get("AWS_ENDPOINT_URL") or os.environ.get("AWS_ENDPOINT", "")
-        self._copies = Copies([endpoint, bucket, str(self._root)])
+        self._cache = VersionCache([endpoint, bucket, str(self._root)])
 
     def exists(self) -> bool:
         with self._reaching():
@@ -39,7 +39,7 @@ class S3Storage:
     def read_pointer(self) -> tuple[bytes, object] | None:
         found = self._read(POINTER)
         if found:
-            self._copies.remember(found[0])
+            self._cache.remember(found[0])
         return found
 
     def swap_pointer(self, content: bytes, tag: object) -> bool:
@@ -54,7 +54,7 @@ class S3Storage:
         return current is not None and current[0] == content
 
     def remembered_pointer(self) -> bytes | None:
-        return self._copies.remembered()
+        return self._cache.remembered()
 
     def names(self) -> list[str]:
         return [version for version, files in self._list().items() if MANIFEST in files]
@@ -70,13 +70,13 @@ class S3Storage:
         try:
             files = self._files(version)
         except StoreError:
-            if copy := self._copies.find(version):
+            if copy := self._cache.find(version):
                 return copy
             raise
         if MANIFEST not in files:
             return None
         tags = [f"{name} {file['e_tag']}" for name, file in sorted(files.items())]
-        return self._copies.fetch(version, tags, partial(self._download, files))
+        return self._cache.fetch(version, tags, partial(self._download, files))
 
     def add(self, version: str, write: Writer) -> None:
         with tempfile.TemporaryDirectory(prefix="clickrank-") as parent:

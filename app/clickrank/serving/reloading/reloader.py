@@ -19,7 +19,7 @@ from clickrank.serving.settings import Settings
 from clickrank.store import open_store
 
 SHORTEST_WAIT, LONGEST_WAIT = 1.0, 10.0
-RETRY_PATIENCE = 10
+RETRY_FACTOR = 10
 """A refused version may be a copy in progress: it is tried again, after 10 times what it took."""
 
 log = logging.getLogger(__name__)
@@ -37,12 +37,12 @@ class ModelReloader:
         self._runtime: ModelRuntime | None = None
         self._retries: dict[str, float] = {}
         """When to try again each version that was refused since the last was followed."""
-        self._trouble = self._store_trouble = ""
+        self._last_error = self._store_error = ""
         self._stopped = threading.Event()
 
     def current(self) -> ModelRuntime:
         if self._runtime is None:
-            raise NoModelError(self._trouble)
+            raise NoModelError(self._last_error)
         return self._runtime
 
     def start(self) -> None:
@@ -86,11 +86,11 @@ class ModelReloader:
         except (StoreError, OSError) as error:
             if not isinstance(error, NoModelError):
                 self._count("store_errors")
-            if not self._store_trouble:
+            if not self._store_error:
                 log.warning("no live version to follow: %s", error)
-            self._trouble = self._store_trouble = str(error)
+            self._last_error = self._store_error = str(error)
             return None
-        self._store_trouble = ""
+        self._store_error = ""
         return version
 
     def _try(self, version: str, strict: bool = False) -> None:
@@ -103,8 +103,8 @@ class ModelReloader:
             if version not in self._retries:
                 self._count("failed_model_loads")
                 log.error("refused a version: %s", error, extra={"version": version})
-            now, self._trouble = time.monotonic(), str(error)
-            wait = min(max(RETRY_PATIENCE * (now - started), SHORTEST_WAIT), LONGEST_WAIT)
+            now, self._last_error = time.monotonic(), str(error)
+            wait = min(max(RETRY_FACTOR * (now - started), SHORTEST_WAIT), LONGEST_WAIT)
             self._retries[version] = now + wait
 
     def _fall_back(self) -> None:
