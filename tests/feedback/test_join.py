@@ -44,7 +44,8 @@ class Worker:
 def model_of(*fields, version="other", **roles):
     model, roles = trained().model, dict.fromkeys(("ad_id", "time", "position")) | roles
     recipe = model.recipe.replace(fields=fields, terms=[], **roles)
-    return replace(model, recipe=recipe, version=version)
+    no_terms = {"slopes": model.slopes[:0], "unseen": model.unseen[:0]}
+    return replace(model, recipe=recipe, version=version, **no_terms)
 
 
 @pytest.fixture
