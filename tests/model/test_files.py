@@ -41,7 +41,7 @@ def test_a_flipped_bit_or_a_lost_file_is_refused(folder):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda manifest: manifest.update(format_version=2), "upgrade clickrank"),
+        (lambda manifest: manifest.update(format_version=99), "upgrade clickrank"),
         (lambda manifest: manifest.update(intercept=0.0), "probe rows"),
         (lambda manifest: manifest["probes"][0].update(keys="0"), "probe rows"),
         (lambda manifest: manifest["unseen"].pop(), "do not fit"),

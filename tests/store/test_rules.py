@@ -9,7 +9,7 @@ def flip_last_byte(content):
 
 
 def newer(content):
-    return content.replace(b'"format_version": 1', b'"format_version": 99')
+    return content.replace(b'"format_version": ', b'"format_version": 9')
 
 
 DAMAGE = {

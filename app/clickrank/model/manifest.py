@@ -10,7 +10,7 @@ import xxhash
 
 from clickrank.errors import DamagedVersionError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 BLOCK_BYTES = 1 << 20
 
