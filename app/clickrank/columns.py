@@ -3,7 +3,7 @@
 from enum import StrEnum
 
 ITEM_SEPARATOR = "\x1f"
-"""A bag travels as one text: its items joined by the ASCII unit separator."""
+"""A list travels as one text: its items joined by the ASCII unit separator."""
 
 BOOKKEEPING_PREFIX = "_clickrank_"
 """Columns named like this describe a row, and never become features."""
@@ -13,7 +13,12 @@ class Kind(StrEnum):
     CATEGORY = "category"
     NUMBER = "number"
     TIME = "time"
-    LIST = "bag"
+    LIST = "list"
+
+    @classmethod
+    def _missing_(cls, value: object) -> "Kind | None":
+        """Stored format 1 calls a list a bag."""
+        return cls.LIST if value == "bag" else None
 
 
 ROLES = {"time": Kind.TIME, "ad_id": Kind.CATEGORY, "position": Kind.NUMBER}

@@ -54,7 +54,7 @@ def test_joined_rows_score_as_they_were_served_and_train(cli, served, tmp_path, 
 
     with open_log([str(rows)]) as log:
         kinds = {name: profile.kind for name, profile in log.profile().items()}
-    assert [kinds[name] for name in ("tags", "moods")] == ["bag", "bag"]
+    assert [kinds[name] for name in ("tags", "moods")] == ["list", "list"]
     assert [kinds[name] for name in ("colour", "weather", "time")] == ["category"] * 2 + ["time"]
     resumed = cli("train", rows, "--resume", "--store", store)
     assert resumed.code == 0 and "lacks the column weather" in resumed.out + resumed.err

@@ -285,7 +285,7 @@ def test_resuming_does_not_ask_for_the_columns_that_join_made_up(cli, worker, jo
 
 def test_a_newer_format_is_refused(worker, join, tmp_path):
     worker.show("r")
-    (tmp_path / "log" / "events-20260105T12-0.jsonl").write_text('{"format":2}\n')
+    (tmp_path / "log" / "events-20260105T12-0.jsonl").write_text('{"format":99}\n')
     assert "upgrade clickrank" in join().err
 
 

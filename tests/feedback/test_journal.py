@@ -37,7 +37,7 @@ def test_an_event_is_synced_before_it_is_acknowledged(journal, tmp_path, monkeyp
     monkeypatch.setattr(os, "fsync", lambda _: synced.append(records(tmp_path, "events")))
     journal.record_events([EVENT])
     [(header, event)] = synced[0]
-    assert header == {"format": 1} and event["id"] == "7"
+    assert header == {"format": 2} and event["id"] == "7"
 
 
 def test_callers_at_once_share_an_fsync(journal, monkeypatch):

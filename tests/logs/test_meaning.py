@@ -7,6 +7,8 @@ import pytest
 from clickrank.columns import Kind
 from clickrank.errors import LogError, NotANumberError
 from clickrank.logs import Outcome, ReadSchema, find_label, log_of_frame, open_log
+from clickrank.values.plain import ValueReader
+from clickrank.values.spelling import Spelling
 from tests.logs.forms import expected, plain, read, records, saved, text
 
 NUMBERS, TIMES = ReadSchema({"x": Kind.NUMBER}), ReadSchema({"x": Kind.TIME})
@@ -64,6 +66,10 @@ def test_an_id_among_guessed_numbers_is_not_rounded(tmp_path, cell):
         read(column(tmp_path, ["0", "7", cell]), wanted=wanted)
 
 
+def styled(style):
+    return {"x": Spelling(name="x", kind=Kind.TIME, time_format=style)}
+
+
 PATTERNS = [
     *("%Y-%m-%dT%H:%M:%SZ", "%Y-%m-%d %H:%M", "%Y-%m-%d %H:%M:%S UTC", "%Y%m%dT%H%M%S"),
     *("%d.%m.%Y %H:%M", "%d/%m/%Y %H:%M:%S", "%d/%m/%y %H:%M", "%m/%d/%Y %I:%M %p"),
@@ -88,9 +94,10 @@ def test_every_spelling_gives_the_same_times(tmp_path, spelling):
     spell = SPELLINGS[spelling]
     path = saved(tmp_path, text(spell={"time": spell}))
     assert plain(read(path))["time"] == pytest.approx(expected()["time"], abs=1e-3, rel=0)
-    if pattern := open_log([path]).profile()["time"].time_format:
-        time = records()[7]["time"]
-        assert datetime.strptime(spell(time), pattern).replace(tzinfo=None) == time
+    style = open_log([path]).profile()["time"].time_format
+    reader = ValueReader(Spelling(name="time", kind=Kind.TIME, time_format=style), "UTC")
+    sent = [str(spell(record["time"])) for record in records()]
+    assert reader.read(sent) == pytest.approx(expected()["time"], abs=1e-3, rel=0)
 
 
 def test_avazu_hours(tmp_path):
@@ -104,7 +111,7 @@ def test_an_ambiguous_date_needs_another_file_the_recipe_or_the_option(tmp_path)
     with pytest.raises(LogError, match=r"line 2, column 'x': '01/02/2024' .*--date-order dmy"):
         read(path, wanted=TIMES)
     other = column(tmp_path, ["13/02/2024"], name="other.csv")
-    hinted = ReadSchema(TIMES.kinds, time_formats={"x": "%d/%m/%Y"})
+    hinted = ReadSchema(TIMES.kinds, spellings=styled("%d/%m/%Y"))
     assert read(path, other, wanted=TIMES).columns["x"][0] == february
     assert read(path, wanted=hinted).columns["x"] == february
     assert read(path, wanted=hinted, date_order="mdy").columns["x"] == utc(2024, 1, 2)
@@ -116,7 +123,7 @@ def test_one_late_date_settles_a_long_column(tmp_path):
 
 
 def test_a_recipe_may_give_a_pattern_of_its_own(tmp_path):
-    wanted = ReadSchema(TIMES.kinds, time_formats={"x": "day %j of %Y"})
+    wanted = ReadSchema(TIMES.kinds, spellings=styled("day %j of %Y"))
     assert read(column(tmp_path, ["day 32 of 2024"]), wanted=wanted).columns["x"] == utc(2024, 2, 1)
 
 

@@ -2,6 +2,7 @@ import math
 from datetime import datetime
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from clickrank.errors import NoModelError, RequestError
@@ -40,10 +41,18 @@ def test_ranking(predictor):
     assert [ad["id"] for ad in predictor.rank(CONTEXT, [0, {"id": "11"}, 1], top_k=1)] == ["11"]
 
 
-@pytest.mark.parametrize(("value", "said"), [(math.nan, "features.price"), (object(), "object")])
+@pytest.mark.parametrize(("value", "said"), [("cheap", "features.price"), (object(), "object")])
 def test_a_bad_value(predictor, value, said):
     with pytest.raises(RequestError, match=said):
         predictor.predict(ROW | {"price": value})
+
+
+@pytest.mark.parametrize("name", ["price", "site", "time", "tags"])
+@pytest.mark.parametrize(
+    "null", [math.nan, np.float32("nan"), pd.NA, pd.NaT, np.datetime64("NaT", "s")]
+)
+def test_what_pandas_calls_missing_is_missing(predictor, name, null):
+    assert predictor.predict(ROW | {name: null}) == predictor.predict(ROW | {name: None})
 
 
 def test_no_store(tmp_path):

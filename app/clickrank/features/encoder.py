@@ -14,6 +14,7 @@ from clickrank.features.hashing import MISSING
 from clickrank.features.keys import FACTOR, HALF_BITS, TERM, factor_codes, term_keys
 from clickrank.features.recipe import MAX_FACTORS, Factor, Field, Recipe, View
 from clickrank.features.texts import Texts
+from clickrank.features.texts import texts_of as texts_of
 
 MISSING_NUMBER = np.float64(np.nan).view(np.uint64)
 NO_ITEMS = np.empty(0, np.uint64)
@@ -148,11 +149,6 @@ class Encoder:
             len(ordered),
             (numbers + [0] * MAX_FACTORS)[:MAX_FACTORS],
         )
-
-
-def texts_of(field: Field, column: Any) -> Texts:
-    texts = Texts.of(column)
-    return texts.folded() if field.fold_case else texts
 
 
 def list_cells(bags: Texts, items: Array = NO_ITEMS) -> tuple[Array, Array]:

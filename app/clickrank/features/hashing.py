@@ -15,7 +15,7 @@ PRIME_3 = np.uint64(0x165667B19E3779F9)
 PRIME_4 = np.uint64(0x85EBCA77C2B2AE63)
 PRIME_5 = np.uint64(0x27D4EB2F165667C5)
 
-SPACE, MINUS, POINT, ZERO, NINE = b" -.09"
+SPACE, MINUS, POINT, ZERO, NINE, PLUS, LETTER_E = b" -.09+e"
 
 
 def _lower_case() -> Array:
@@ -57,6 +57,20 @@ def category_span(data: Array, start: int, end: int) -> tuple[int, int]:
     if start < point < end - 1 and data[point] == POINT and _is_integer(data, start, point):
         end = point
     return start, end
+
+
+@inlined
+def has_exponent(data: Array, start: int, end: int) -> bool:
+    """Whether this text starts and ends as 1e-05 does, and so may have another normal form."""
+    while start < end and data[np.uint64(end - 1)] <= SPACE:
+        end -= 1
+    if end - start < 4 or data[np.uint64(start)] > NINE:
+        return False
+    for at in range(max(start + 2, end - 4), end - 1):
+        sign = data[np.uint64(at)]
+        if sign in (MINUS, PLUS) and data[np.uint64(at - 1)] | 32 == LETTER_E:
+            return True
+    return False
 
 
 @inlined

@@ -21,6 +21,7 @@ import tomli_w
 
 from clickrank.columns import Kind, canonical
 from clickrank.errors import OptionError
+from clickrank.values.spelling import Spelling
 
 MAX_FACTORS = 4
 MAX_TERMS = 65_535
@@ -51,16 +52,12 @@ class Frozen(pydantic.BaseModel, frozen=True, extra="forbid", allow_inf_nan=Fals
     pass
 
 
-class Field(Frozen, frozen=True):
-    name: str
-    kind: Kind
+class Field(Spelling, Frozen, frozen=True):
     fold_case: bool = False
+    normalize: bool = False
+    """Categories that differ only in their Unicode form, or as 1e-05 and 0.00001 do, are one."""
     default: float | str | None = None
     """Stands in for a missing value: a position's top slot, a plain number's mean."""
-    time_format: str | None = None
-    """The `strptime` pattern of the training files, where they held neither ISO nor epoch times."""
-    words_are_missing: bool = False
-    """In files, text among this field's numbers is a missing value and no error."""
     bins: dict[str, tuple[float, ...]] = {}
     """Named sets of edges. A value on an edge falls in the bin above."""
 

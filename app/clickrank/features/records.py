@@ -1,7 +1,7 @@
 """From records, which map names to texts, to the cells that a file's rows would have.
 
 All the values of a request are joined into one buffer and read by one kernel. It leaves what is
-rare (times, bags, oddly spelled numbers, mistakes) to Python.
+rare (times, lists, oddly spelled numbers, mistakes) to Python.
 """
 
 from collections import defaultdict
@@ -17,12 +17,14 @@ from numba import types
 from clickrank.columns import ITEM_SEPARATOR, Kind, canonical
 from clickrank.compiled import Array, inlined, kernel
 from clickrank.errors import RequestError
-from clickrank.features.encoder import MISSING_NUMBER, Cells, Encoder, list_cells, texts_of
-from clickrank.features.hashing import MISSING, category_code, fold_case, text_end
+from clickrank.features.encoder import MISSING_NUMBER, Cells, Encoder, list_cells
+from clickrank.features.hashing import MISSING, category_code, fold_case, has_exponent, text_end
 from clickrank.features.layouts import END_OF_ROW, NO_FIELD, RecordLayout, layout_of
 from clickrank.features.recipe import Field
-from clickrank.features.scalars import local_seconds, parse_number, parse_time
-from clickrank.features.texts import SEPARATOR
+from clickrank.features.texts import SEPARATOR, texts_of
+from clickrank.values.categories import is_composed, joined_list
+from clickrank.values.plain import ValueReader, local_seconds
+from clickrank.values.spelling import TYPED
 
 Record = dict[str, bytes]
 """Texts in UTF-8. A list's text starts with ITEM_SEPARATOR, and a null's is empty."""
@@ -34,6 +36,7 @@ CACHED_LAYOUTS = 1024
 JOIN = b"\0".join
 HAS_NUL = "text may not hold the character U+0000"
 PLUS, MINUS, POINT, ZERO, NINE, LETTER_E = b"+-.09e"
+TYPED_BYTE = ord(TYPED)
 
 strtod = types.ExternalFunction("strtod", types.float64(types.voidptr, types.voidptr))
 
@@ -46,7 +49,10 @@ class RecordReader:
         self._layout = lru_cache(CACHED_LAYOUTS)(partial(layout_of, recipe.field_numbers, known))
         self._fields = recipe.fields
         self._kinds = np.array([_kind(field) for field in recipe.fields], np.int8)
+        normalized = [field.normalize for field in recipe.fields]
+        self._kinds_unless_composed = np.where(normalized, OTHER, self._kinds).astype(np.int8)
         self._zone = ZoneInfo(recipe.time_zone)
+        self._readers = [ValueReader(field, recipe.time_zone) for field in recipe.fields]
 
     def read(
         self, records: Sequence[Record], cells: Cells, place: Place
@@ -60,7 +66,8 @@ class RecordReader:
         layouts = self._layouts(patterns, place)
         steps = np.frombuffer(b"".join([layout.steps for layout in layouts]), np.int32)
         left = np.empty((size, 4), np.int64)
-        count = _read_values(terminated(joined, size), steps, self._kinds, cells.values, left)
+        kinds = self._kinds if is_composed(joined) else self._kinds_unless_composed
+        count = _read_values(terminated(joined, size), steps, kinds, cells.values, left)
         if count < 0:
             row = next(row for row, record in enumerate(records) if _with_nul(record))
             raise RequestError(HAS_NUL, (*place(row), _with_nul(records[row])[0]))
@@ -90,30 +97,28 @@ class RecordReader:
         place: Place,
     ) -> Cells:
         values, items = cells
-        numbers = values.view(float)
-        bags: dict[int, dict[int, str]] = defaultdict(dict)
+        columns: dict[int, dict[int, str]] = defaultdict(dict)
         for text, number, row in rest:
             field = self._fields[number]
+            if text.startswith(ITEM_SEPARATOR) and field.kind is not Kind.LIST:
+                fault = f"this field takes one {field.kind}, not a list"
+                raise RequestError(fault, (*place(row), _sent(records[row], field)))
+            columns[number][row] = text
+        for number, column in columns.items():
+            field, texts = self._fields[number], list(column.values())
             if field.kind is Kind.LIST:
-                bags[number][row] = text
-                continue
-            try:
-                numbers[number, row] = self._scalar(field, text)
-            except ValueError as error:
-                raise RequestError(str(error), (*place(row), _sent(records[row], field))) from None
-        for number, bag in bags.items():
-            texts = texts_of(self._fields[number], list(bag.values()))
-            values[number, list(bag)], items = list_cells(texts, items)
+                lists = texts_of(field, list(map(joined_list, texts)))
+                values[number, list(column)], items = list_cells(lists, items)
+            elif field.kind is Kind.CATEGORY:
+                values[number, list(column)] = texts_of(field, texts).codes()
+            else:
+                reader, numbers = self._readers[number], values[number].view(float)
+                for row, value in zip(column, reader.read(texts), strict=True):
+                    if value is None:
+                        where = (*place(row), _sent(records[row], field))
+                        raise RequestError(reader.fault(column[row]), where)
+                    numbers[row] = value
         return Cells(values, items)
-
-    def _scalar(self, field: Field, text: str) -> float:
-        if text.startswith(ITEM_SEPARATOR):
-            raise ValueError(f"this field takes one {field.kind}, not a list")
-        if not (text := text.strip()):
-            return MISSING_NUMBER.view(float)
-        if field.kind is Kind.TIME:
-            return parse_time(text, field.time_format, self._zone)
-        return parse_number(text)
 
 
 def terminated(joined: bytes, count: int) -> Array:
@@ -137,7 +142,7 @@ def _joined(records: Sequence[Record], size: int) -> tuple[bytes, Sequence[Recor
 def _kind(field: Field) -> int:
     if field.kind is Kind.CATEGORY:
         return FOLDED if field.fold_case else CATEGORY
-    return NUMBER if field.kind is Kind.NUMBER else OTHER
+    return NUMBER if field.kind is Kind.NUMBER and field.decimal != "," else OTHER
 
 
 def _with_nul(record: Record) -> list[str]:
@@ -177,7 +182,7 @@ def _read_values(data: Array, steps: Array, kinds: Array, values: Array, left: A
 def _cell(data: Array, start: int, end: int, kind: int, stop: Array) -> tuple[np.uint64, bool]:
     if kind == NUMBER:
         return _number_cell(data, start, end, stop)
-    if kind == OTHER or data[start] == SEPARATOR:
+    if kind == OTHER or data[start] == SEPARATOR or has_exponent(data, start, end):
         return MISSING, False
     if kind == FOLDED:
         fold_case(data, start, end)
@@ -189,6 +194,8 @@ def _number_cell(data: Array, start: int, end: int, stop: Array) -> tuple[np.uin
     """C's `strtod` rounds exactly, but also takes hexadecimal and words, which are kept from it."""
     if start == end:
         return MISSING_NUMBER, True
+    if end > start + 1 and data[end - 1] == TYPED_BYTE:
+        end -= 1
     for at in range(start, end):
         byte = data[at]
         if not (ZERO <= byte <= NINE or byte in (POINT, MINUS, PLUS, LETTER_E)):

@@ -5,10 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from clickrank.columns import ITEM_SEPARATOR
+from clickrank.columns import ITEM_SEPARATOR, Kind
 from clickrank.compiled import Array, kernel, read_only
-from clickrank.features.hashing import category_code, category_span, fold_case
+from clickrank.features.hashing import category_code, category_span, fold_case, has_exponent
+from clickrank.features.recipe import Field
 from clickrank.nulls import is_valid
+from clickrank.values.categories import is_composed, normal_form
 
 SEPARATOR = ord(ITEM_SEPARATOR)
 
@@ -41,8 +43,29 @@ class Texts(NamedTuple):
     def folded(self) -> "Texts":
         return self._replace(data=_fold(*self._arguments()))
 
+    def normalized(self, are_lists: bool) -> "Texts":
+        """Each text in its normal form. The few that may change are written again at the end."""
+        data, starts, ends = self._arguments()
+        if are_lists:
+            item_starts, item_ends, rows = _split(data, starts, ends)
+            odd = np.unique(
+                rows[_with_exponent(data, read_only(item_starts), read_only(item_ends))]
+            )
+        else:
+            odd = np.flatnonzero(_with_exponent(data, starts, ends))
+        if len(starts) and not is_composed(data[starts.min() : ends.max()].tobytes()):
+            odd = np.arange(len(starts))
+        if not len(odd):
+            return self
+        old = [data[starts[at] : ends[at]].tobytes() for at in odd.tolist()]
+        forms = {text: normal_form(text.decode(errors="replace")) for text in set(old)}
+        new = _of_strings([forms[text] for text in old])
+        starts, ends = starts.copy(), ends.copy()
+        starts[odd], ends[odd] = new.starts + len(data), new.ends + len(data)
+        return Texts(np.concatenate([data, new.data]), starts, ends, self.picks)
+
     def items(self) -> tuple["Texts", Array]:
-        """The items of these bags, and the row of each."""
+        """The items of these lists, and the row of each."""
         starts, ends, rows = _split(*self.take(slice(None))._arguments())
         return Texts(self.data, starts, ends), rows
 
@@ -52,6 +75,13 @@ class Texts(NamedTuple):
 
     def _arguments(self) -> tuple[Array, Array, Array]:
         return read_only(self.data), read_only(self.starts), read_only(self.ends)
+
+
+def texts_of(field: Field, column: Any) -> Texts:
+    """The column's texts as this field hashes them."""
+    texts = Texts.of(column)
+    texts = texts.normalized(field.kind is Kind.LIST) if field.normalize else texts
+    return texts.folded() if field.fold_case else texts
 
 
 def _of_strings(strings: Sequence[str]) -> Texts:
@@ -85,6 +115,14 @@ def _hash(data: Array, starts: Array, ends: Array) -> Array:
     for text in range(len(starts)):
         codes[text] = category_code(data, int(starts[text]), int(ends[text]))
     return codes
+
+
+@kernel
+def _with_exponent(data: Array, starts: Array, ends: Array) -> Array:
+    found = np.empty(len(starts), np.bool_)
+    for text in range(len(starts)):
+        found[text] = has_exponent(data, int(starts[text]), int(ends[text]))
+    return found
 
 
 @kernel

@@ -6,18 +6,15 @@ from typing import Self
 import numpy as np
 import pydantic
 
-from clickrank.columns import Kind
 from clickrank.features.recipe import Field
 from clickrank.model.model import Model
+from clickrank.values.spelling import Spelling
 
 SLOTS = 101
 """Slots from 0 whose effect is recorded. Later ones count as the last."""
 
 
-class Column(pydantic.BaseModel, frozen=True):
-    name: str
-    kind: Kind
-    time_format: str | None = None
+Column = Spelling
 
 
 class Description(pydantic.BaseModel, frozen=True):

@@ -18,7 +18,7 @@ from pydantic_core import to_json
 
 from clickrank.store.disk import sync
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 HOUR = 3600
 HOUR_FORMAT = "%Y%m%dT%H"
 SEGMENT_BYTES = 256 << 20

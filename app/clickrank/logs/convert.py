@@ -28,29 +28,29 @@ LARGEST_AMOUNT = 1e15
 
 
 class Converter:
-    """What is wanted, matched with one source's columns and habits."""
+    """What is wanted, matched with one source's columns and their spelling."""
 
     def __init__(
         self,
         source: Source,
-        habits: FormatResolver,
+        resolver: FormatResolver,
         wanted: ReadSchema,
         options: ReadOptions,
         raw: pa.Schema | None,
     ) -> None:
         """`raw` is the schema in which to keep the cells as they were, if any."""
-        self.wanted, self.habits, self.raw = wanted, habits, raw
+        self.wanted, self.resolver, self.raw = wanted, resolver, raw
         self.skip_bad_rows = options.skip_bad_rows
         present = (name for name in wanted.columns if canonical(name) in source.columns)
         self.spelled = {name: source.columns[canonical(name)] for name in present}
         self.kinds = {name: kind for name, kind in wanted.kinds.items() if name in self.spelled}
         self.styles = {
-            name: habits.time_style(self.spelled[name], wanted.time_formats.get(name))
+            name: resolver.time_style(self.spelled[name], wanted.spelling(name).time_format)
             for name, kind in self.kinds.items()
             if kind is Kind.TIME
         }
         others = {self.spelled[name] for name, kind in self.kinds.items() if kind != Kind.NUMBER}
-        types = {name: habits.quick_type(name) for name in {*self.spelled.values()} - others}
+        types = {name: resolver.quick_type(name) for name in {*self.spelled.values()} - others}
         self.quick_types = {name: kind for name, kind in types.items() if kind is not None}
         guessed = wanted.tentative & self.kinds.keys() if source.size <= WATCHED_BYTES else ()
         self._watched = {self.spelled[name] for name in guessed}
@@ -100,7 +100,8 @@ class _Conversion:
 
     def _checked_numbers(self, name: str) -> Parsed:
         parsed, error = self._numbers(name), partial(NotANumberError, column=name)
-        if name in self._converter.wanted.lenient:
+        wanted = self._converter.wanted
+        if name in wanted.lenient or wanted.spelling(name).words_are_missing:
             return replace(parsed, placeholders=parsed.placeholders + int(parsed.bad.sum()))
         self._reject(parsed.bad, name, "is not a number", error)
         if name in self._converter.wanted.tentative:
@@ -149,7 +150,8 @@ class _Conversion:
         column, cells = self._converter.spelled[name], self._cells(name)
         with suppress(pa.ArrowInvalid):
             cells = cells.cast(self._converter.quick_types.get(column, cells.type))
-        return parse_numbers(cells, partial(self._converter.habits.decimal_mark, column))
+        hint = self._converter.wanted.spelling(name).decimal
+        return parse_numbers(cells, partial(self._converter.resolver.decimal_mark, column, hint))
 
     def _cells(self, name: str) -> pa.Array:
         return self._rows.cells(self._converter.spelled[name])

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from clickrank.columns import Kind
 from clickrank.errors import OptionError
+from clickrank.values.spelling import Spelling
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 
@@ -56,13 +57,16 @@ class ReadSchema:
     optional: frozenset[str] = frozenset()
     """Columns that a file may lack."""
     time_zone: str = "UTC"
-    time_formats: Mapping[str, str] = field(default_factory=dict)
-    """`strptime` patterns by column, for files that are ambiguous alone."""
+    spellings: Mapping[str, Spelling] = field(default_factory=dict)
+    """What a model knows of its columns, for files that are ambiguous alone."""
     keep_raw: bool = False
     tentative: frozenset[str] = frozenset()
     """Columns only guessed to be numbers. Text there is an error even when bad rows are skipped."""
     lenient: frozenset[str] = frozenset()
     """Columns of numbers in which any text is a missing value, and counted."""
+
+    def spelling(self, name: str) -> Spelling:
+        return self.spellings.get(name) or Spelling(name=name, kind=Kind.NUMBER)
 
     @property
     def columns(self) -> list[str]:

@@ -14,8 +14,7 @@ def wanted(recipe: Recipe, outcome: Outcome | None = None) -> ReadSchema:
         outcome=outcome,
         optional=frozenset([position.name] if position else []),
         time_zone=recipe.time_zone,
-        time_formats={f.name: f.time_format for f in recipe.fields if f.time_format},
-        lenient=frozenset(field.name for field in recipe.fields if field.words_are_missing),
+        spellings={field.name: field for field in recipe.fields},
     )
 
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Sequence, Set
 from functools import lru_cache
 
+from clickrank.columns import canonical
 from clickrank.errors import RequestError
 from clickrank.features.layouts import MAX_UNKNOWN_NAMES, TOO_MANY_NAMES, RecordLayout
 from clickrank.features.records import Place
@@ -57,8 +58,13 @@ class NameCheck:
 
 @lru_cache(maxsize=1024)
 def _resembled(name: str, fields: tuple[str, ...]) -> frozenset[int]:
+    """The fields that this name misspells, or that were sent as an object with it inside."""
     sent = _letters(name)
-    return frozenset(at for at, field in enumerate(fields) if _resembles(sent, _letters(field)))
+    return frozenset(
+        at
+        for at, field in enumerate(fields)
+        if _resembles(sent, _letters(field)) or canonical(name).startswith(f"{canonical(field)}.")
+    )
 
 
 def _resembles(sent: str, field: str) -> bool:

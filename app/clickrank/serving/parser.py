@@ -8,8 +8,9 @@ from pydantic import TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails, PydanticKnownError, SchemaValidator, core_schema, from_json
 
 from clickrank.errors import RequestError
-from clickrank.serving.requests import ALL_BARE, ANY_MIX, BARE_ID, OBJECT
+from clickrank.serving.requests import ALL_BARE, ANY_MIX, BARE_ID, FLAT, NESTED, OBJECT
 
+BRANCHES = (ALL_BARE, ANY_MIX, BARE_ID, FLAT, NESTED, OBJECT)
 MAX_QUOTED_LENGTH = 80
 MAX_UNKNOWN_KEYS = 100
 PAUSE = 100
@@ -52,7 +53,7 @@ class Parser(Generic[Body]):
             raise RequestError("many keys are not permitted where they are") from None
         except ValidationError as errors:
             error = max(errors.errors(include_input=False), key=_depth)
-            raise RequestError(error["msg"], _place(error)) from None
+            raise RequestError(error["msg"].removeprefix("Value error, "), _place(error)) from None
 
     def _screen(self, content: bytes) -> None:
         """Finds the faults of a crowded body in Python objects, which an error need not copy.
@@ -97,9 +98,9 @@ def _refuse(_value: Any, info: Any) -> NoReturn:
 def _depth(error: ErrorDetails) -> tuple[bool, int, bool]:
     """Of a union's branches, the one that got furthest is the one that was meant."""
     steps = error["loc"]
-    return ALL_BARE not in steps, len(steps), BARE_ID in steps
+    return ALL_BARE not in steps and FLAT not in steps, len(steps), BARE_ID in steps
 
 
 def _place(error: ErrorDetails) -> tuple[str | int, ...]:
-    steps = (step for step in error["loc"] if step not in (ALL_BARE, ANY_MIX, BARE_ID, OBJECT))
+    steps = (step for step in error["loc"] if step not in BRANCHES)
     return tuple(step[:MAX_QUOTED_LENGTH] if isinstance(step, str) else step for step in steps)

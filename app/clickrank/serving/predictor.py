@@ -1,10 +1,14 @@
 """A published model for use inside a Python program."""
 
+import math
+import sys
 import time
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast, overload
 
+import numpy as np
 from pydantic_core import PydanticSerializationError, to_json
 
 from clickrank.errors import RequestError
@@ -45,11 +49,14 @@ class Predictor:
     @overload
     def predict(self, features: Iterable[Features]) -> list[float]: ...
     def predict(self, features: Features | Iterable[Features]) -> float | list[float]:
-        """The click probability of one row, or of each of several."""
+        """The click probability of one row, or of each row of a list or a data frame."""
         if isinstance(features, Mapping):
             request = _checked(parse_predict, features=features)
             return self._runtime.predict(request, time.time()).reply["probability"]
-        rows, probabilities = list(features), []
+        rows, probabilities = (
+            _rows_of(features) if hasattr(features, "columns") else list(features),
+            [],
+        )
         for first in range(0, len(rows), MAX_ROWS):
             batch = _checked(parse_batch, instances=rows[first : first + MAX_ROWS])
             probabilities += self._runtime.predict_batch(batch, time.time()).reply["probabilities"]
@@ -77,17 +84,57 @@ class Predictor:
         return cast(Explanation, self._runtime.explain(request, time.time()).reply)
 
 
+def _rows_of(frame: Any) -> list[Features]:
+    from clickrank.logs import ReadSchema, log_of_frame
+    from clickrank.values.cells import widened
+
+    rows: list[Features] = []
+    with log_of_frame(frame) as log:
+        for table in (batch.raw for batch in log.read(ReadSchema({}, keep_raw=True))):
+            assert table is not None
+            columns = [widened(column.combine_chunks()).to_pylist() for column in table.columns]
+            names = table.column_names
+            rows += (dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True))
+    return rows
+
+
 def _checked(parse: Parser[Body], **body: Any) -> Body:
-    try:
+    with suppress(RequestError, PydanticSerializationError):
         return parse(to_json(body, fallback=_plain))
-    except PydanticSerializationError as error:
+    try:  # Only a body that failed pays for the search for NaN.
+        return parse(to_json(_with_nulls(body), fallback=_plain))
+    except (PydanticSerializationError, RecursionError) as error:
         raise RequestError(str(error)) from None
+
+
+def _with_nulls(value: Any, is_feature: bool = False) -> Any:
+    """With None for each feature that is missing in a file too: NaN, NaT and the infinities."""
+    if isinstance(value, Mapping):
+        return {
+            name: _with_nulls(member, is_feature or name in ("features", "instances", "context"))
+            for name, member in value.items()
+        }
+    if isinstance(value, list | tuple | set | np.ndarray):
+        return [_with_nulls(item, is_feature) for item in value]
+    is_no_number = isinstance(value, float | np.floating) and not math.isfinite(value)
+    return None if is_feature and (is_no_number or _is_pandas_null(value)) else value
+
+
+def _is_pandas_null(value: Any) -> bool:
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and (value is pandas.NA or value is pandas.NaT)
 
 
 def _plain(value: Any) -> Any:
     """NumPy's scalars and arrays, and mappings that are not dicts."""
     if isinstance(value, Mapping):
         return dict(value)
+    if isinstance(value, np.floating):
+        return float(str(value))  # As it prints, so that a single-precision 0.1 is 0.1.
+    if isinstance(value, np.datetime64):
+        return value.astype("datetime64[us]").tolist()
+    if isinstance(value, np.ndarray) and value.ndim:
+        return list(value)
     if hasattr(value, "tolist"):
         return value.tolist()
     raise TypeError(f"a {type(value).__name__} cannot be a feature's value")

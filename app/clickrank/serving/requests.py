@@ -5,12 +5,14 @@ decides a field's type and JSON never does. So does a candidate's id, unless it 
 Bytes cost less to make and to join than strings, and leave pydantic's cache of those to the names.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, NotRequired
 
 import pydantic
 from pydantic import (
     AfterValidator,
+    BeforeValidator,
     ConfigDict,
     Field,
     GetPydanticSchema,
@@ -24,14 +26,18 @@ from pydantic_core import core_schema
 from typing_extensions import TypedDict
 
 from clickrank.columns import ITEM_SEPARATOR
+from clickrank.features.layouts import MAX_NAME_LENGTH
+from clickrank.values.spelling import TYPED
 
 MAX_ROWS = 10_000
 MAX_FIELDS = 4096
 MAX_VALUE_LENGTH = 8192
 MAX_ID_LENGTH = 256
 MAX_LIST_ITEMS = 1000
+MAX_DEPTH = 16
 
 ALL_BARE, ANY_MIX, BARE_ID, OBJECT = "<ids>", "<mix>", "<id>", "<object>"
+FLAT, NESTED = "<flat>", "<nested>"
 """Names for the branches of a union, which pydantic puts in an error's place."""
 
 
@@ -60,6 +66,31 @@ def at_most(count: int, **options: Any) -> Any:
     return Field(max_length=count, fail_fast=True, json_schema_extra=in_words, **options)
 
 
+def flattened(features: Any) -> Any:
+    """With the members of nested objects named `parent.member`, as in files."""
+    if not isinstance(features, dict) or len(features) > MAX_FIELDS:
+        return features
+    flat: dict[str, Any] = {}
+    for name, value in _members(features, prefix="", depth=1):
+        if name in flat:
+            raise ValueError(f"{name!r} is sent both nested and flat: send it once")
+        flat[name] = value
+        if len(flat) > MAX_FIELDS:
+            break
+    return flat
+
+
+def _members(parent: dict[str, Any], prefix: str, depth: int) -> Iterator[tuple[str, Any]]:
+    if depth > MAX_DEPTH or len(prefix) > MAX_NAME_LENGTH:
+        raise ValueError(f"objects nest over {MAX_DEPTH} deep, or their names are too long")
+    for name, value in parent.items():
+        if isinstance(value, dict) and value:
+            yield from _members(value, f"{prefix}{name}.", depth + 1)
+        else:
+            yield prefix + name, None if value == {} else value
+
+
+IN_ORDER = Field(union_mode="left_to_right")
 Text = Annotated[str, Field(strict=True, max_length=MAX_VALUE_LENGTH)]
 Number = Annotated[
     str,
@@ -67,9 +98,16 @@ Number = Annotated[
     Field(coerce_numbers_to_str=True, pattern=r"^-?[0-9]", max_length=MAX_VALUE_LENGTH),
     WithJsonSchema({"type": "number"}),
 ]
+NOT_LIKE_THOUSANDS = r"^-?(0|\d{4}|\d+(\.\d\d?)?$|\d+\.\d{4})"
+PlainNumber = Annotated[
+    str,
+    Field(coerce_numbers_to_str=True, pattern=NOT_LIKE_THOUSANDS, max_length=MAX_VALUE_LENGTH),
+    WithJsonSchema({"type": "number"}),
+]
+TypedNumber = Annotated[Number, AfterValidator(lambda text: text + TYPED), SkipJsonSchema()]
 Null = Annotated[Literal[None], AfterValidator(lambda _: "")]
 Truth = Annotated[StrictBool, AfterValidator(lambda truth: "true" if truth else "false")]
-Bag = Annotated[
+Items = Annotated[
     list[Annotated[Text | Number | Null | Truth, Otherwise("not an item")]],
     at_most(MAX_LIST_ITEMS),
     # The leading separator tells a list of one item from that item.
@@ -82,7 +120,9 @@ AS_UTF8 = GetPydanticSchema(
 )
 Utf8 = Annotated[bytes, Field(max_length=MAX_VALUE_LENGTH), SkipJsonSchema()]
 """Nearly every text. One with more bytes than that may still have few enough characters."""
-Encoded = Annotated[Number | Null | Truth | Bag | Text, Otherwise("not a value"), AS_UTF8]
+Encoded = Annotated[
+    PlainNumber | Text | TypedNumber | Null | Truth | Items, Otherwise("not a value"), AS_UTF8
+]
 Value = Annotated[
     Utf8 | Encoded,
     Otherwise(
@@ -90,9 +130,17 @@ Value = Annotated[
         f"null, or a flat list of up to {MAX_LIST_ITEMS} of those"
     ),
 ]
-Features = Annotated[
+FlatFeatures = Annotated[
     dict[str, Annotated[bytes, GetPydanticSchema(lambda _, schema_of: schema_of(Value))]],
     at_most(MAX_FIELDS, examples=[{"site": "news", "price": 3.5}]),
+]
+NestedFeatures = Annotated[
+    FlatFeatures,
+    BeforeValidator(flattened),
+    WithJsonSchema({"type": "object", "description": "A nested member is `parent.member`."}),
+]
+Features = Annotated[
+    Annotated[FlatFeatures, Tag(FLAT)] | Annotated[NestedFeatures, Tag(NESTED)], IN_ORDER
 ]
 Finite = Annotated[float, Field(strict=True, allow_inf_nan=False)]
 IdText = Annotated[str, Field(strict=True, min_length=1, max_length=MAX_ID_LENGTH)]
@@ -122,7 +170,6 @@ class Candidate(TypedDict):
     bid: NotRequired[Annotated[Finite, Field(ge=0)] | None]
 
 
-IN_ORDER = Field(union_mode="left_to_right")
 # Objects come first: a branch that fails on an object pays for a copy of it.
 CandidateOrId = Annotated[Annotated[Candidate, Tag(OBJECT)] | Annotated[Id, Tag(BARE_ID)], IN_ORDER]
 Candidates = Annotated[

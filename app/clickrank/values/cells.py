@@ -1,7 +1,5 @@
 """Cells of any type as text: what a CSV file would hold for them."""
 
-import ast
-import json
 from collections.abc import Callable
 from typing import Any
 
@@ -12,14 +10,16 @@ from numpy.typing import NDArray
 
 from clickrank.columns import ITEM_SEPARATOR
 from clickrank.nulls import is_valid
+from clickrank.values.categories import joined_list
+from clickrank.values.categories import text_of as text_of
 
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
 PLACEHOLDER = r"(?i:|-+|[–—?.]|null|none|nil|nan|nat|n/?a|n\.a\.|#n/a|<na>|\\n)"  # noqa: RUF001
 """How people write that a number or a time is missing. In a category these are ordinary values."""
-LIST_ITEM = r"""("([^"\\]|\\.)*"|'([^'\\]|\\.)*'|[-\d.]+)"""
-WRITTEN_LIST = rf"\[\s*({LIST_ITEM}(\s*,\s*{LIST_ITEM})*)?\s*\]"
+NARROW = {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)} | {0xFFE1: 0xA3, 0xFFE5: 0xA5}
+"""The usual forms of full-width digits, signs and letters."""
 NAN_UNLESS_VALID = np.array([np.nan, 0.0])
 
 
@@ -76,8 +76,7 @@ def as_list(cells: pa.Array) -> pa.Array:
     text = as_text(cells)
     if is_list(cells.type) or not as_mask(pc.starts_with(text, "[")).any():
         return text
-    is_written = pa.array(matches(text, WRITTEN_LIST))
-    return pc.replace_with_mask(text, is_written, _each(text.filter(is_written), _written_list))
+    return _each(text, joined_list)
 
 
 def as_text(cells: pa.Array) -> pa.Array:
@@ -94,25 +93,15 @@ def as_text(cells: pa.Array) -> pa.Array:
         return pa.array(map(text_of, cells.to_pylist()), pa.string())
 
 
-def text_of(value: Any) -> str | None:
-    """One Python value as text."""
-    if value is None or isinstance(value, str):
-        return value
-    if isinstance(value, bool | np.bool_):
-        return str(value).lower()
-    if isinstance(value, float | np.floating):
-        return None if np.isnan(value) else str(int(value) if value.is_integer() else value)
-    if isinstance(value, list | tuple | set | np.ndarray):
-        return ITEM_SEPARATOR.join(filter(None, map(text_of, value)))
-    if isinstance(value, dict):
-        return json.dumps(value, ensure_ascii=False, default=str)
-    return value.hex() if isinstance(value, bytes) else str(value)
-
-
 def distinct(cells: pa.Array) -> tuple[pa.Array, Any]:
-    """The different texts, trimmed, and each cell's index among them. Null is the empty text."""
+    """The different texts, trimmed and narrow, and each cell's index among them. Null is empty."""
     coded = as_text(cells).fill_null("").dictionary_encode()
-    return pc.utf8_trim_whitespace(coded.dictionary), coded.indices.to_numpy()
+    texts = pc.utf8_trim_whitespace(coded.dictionary)
+    if not as_mask(pc.string_is_ascii(texts)).all():
+        wide = pc.match_substring_regex(texts, r"[\x{ff10}-\x{ff19}]")
+        narrow = _each(texts.filter(wide), lambda text: text.translate(NARROW))
+        texts = pc.replace_with_mask(texts, wide, narrow)
+    return texts, coded.indices.to_numpy()
 
 
 def widened(numbers: pa.Array) -> pa.Array:
@@ -135,15 +124,6 @@ def _joined_items(lists: pa.Array) -> pa.Array:
     offsets = pa.array(np.append(0, lengths.cumsum()), pa.int32())
     items = as_text(pc.list_flatten(lists)).fill_null("")
     return pc.binary_join(pa.ListArray.from_arrays(offsets, items), ITEM_SEPARATOR)
-
-
-def _written_list(text: str) -> str | None:
-    for parse in (json.loads, ast.literal_eval):
-        try:
-            return text_of(parse(text))
-        except (ValueError, SyntaxError):
-            continue
-    return text
 
 
 def _each(cells: pa.Array, spell: Callable[[Any], str | None]) -> pa.Array:

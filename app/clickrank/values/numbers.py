@@ -20,6 +20,7 @@ from clickrank.values.cells import (
     matches,
     widened,
 )
+from clickrank.values.spelling import DOUBTFUL
 
 MARKS = ".,"
 CURRENCY = "[$€£¥₹]"
@@ -55,9 +56,13 @@ def parse_numbers(cells: pa.Array, decimal_mark: Callable[[pa.Array], str]) -> P
     if is_numeric(cells.type) or pa.types.is_boolean(cells.type):
         return _finite(as_floats(widened(cells)), np.zeros(len(cells), bool), 0)
     texts, indices = distinct(cells)
-    values = numbers_of(texts, decimal_mark(texts))
+    return spread(numbers_of(texts, decimal_mark(texts)), texts, indices, NO_NUMBER)
+
+
+def spread(values: Floats, texts: pa.Array, indices: np.ndarray, missing: str) -> Parsed:
+    """From the different texts to the cells. One with no value is bad unless it says `missing`."""
     is_text = np.isnan(values) & ~matches(texts, "")
-    bad = is_text & ~matches(texts, NO_NUMBER)
+    bad = is_text & ~matches(texts, missing)
     return _finite(values[indices], bad[indices], int((is_text & ~bad)[indices].sum()))
 
 
@@ -94,9 +99,13 @@ def certain_marks(texts: pa.Array) -> list[str]:
     return sorted(filter(counts.__getitem__, counts), key=lambda mark: -counts[mark])
 
 
+def is_doubtful(texts: pa.Array) -> Mask:
+    """Which texts, like 1.234, have a value that depends on the decimal mark."""
+    return matches(texts, rf"\D*{DOUBTFUL}\D*")
+
+
 def doubtful(texts: pa.Array) -> pa.Array:
-    """The texts, like 1.234, whose value depends on the decimal mark."""
-    return texts.filter(matches(texts, r"\D*[1-9]\d{0,2}[.,]\d{3}\D*"))
+    return texts.filter(is_doubtful(texts))
 
 
 def _suffixed(texts: pa.Array, suffixes: np.ndarray) -> pa.Array:

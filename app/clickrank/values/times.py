@@ -1,7 +1,7 @@
 """Times as people and machines write them, to seconds since 1970 in UTC.
 
-A column's *style* is a `strptime` pattern, or one of ISO, EPOCH and SERIAL. Cells may differ in
-their details (seconds, offsets, separators): the style settles only what a cell alone cannot.
+A column's *style* is a `strptime` pattern, or one of those in `spelling`. Cells may differ in
+their spelling: the style settles only what a cell alone cannot.
 """
 
 import re
@@ -25,9 +25,9 @@ from clickrank.values.cells import (
     matches,
 )
 from clickrank.values.dates import civil_seconds
-from clickrank.values.numbers import Parsed, numbers_of
+from clickrank.values.numbers import Parsed, numbers_of, spread
+from clickrank.values.spelling import ELAPSED, EPOCH, ISO, SERIAL
 
-ISO, EPOCH, SERIAL = "iso", "epoch", "serial"
 PACKED = {
     "%Y%m%d": (r"((?:19|20)\d\d)(\d\d)(\d\d)", r"\1-\2-\3"),
     "%y%m%d%H": (r"(\d\d)(\d\d)(\d\d)(\d\d)", r"20\1-\2-\3 \4:00"),
@@ -41,6 +41,8 @@ DIGITS = r"\d+([.,]\d*)?([eE]\+?\d+)?"
 SERIAL_DAYS, SERIAL_OF_1970 = (32_000, 60_000), 25_569
 EARLIEST_EPOCH, LATEST_EPOCH = 1e8, 4.2e9
 MOST = 0.9
+ORDERS = ("dmy", "mdy", "ymd")
+SHORT_ISO = r"\d\d-\d\d?-\d\d?(\D.*)?"
 DATES = {
     "dmy": [mark.join(["%d", "%m", year]) for mark in "/.- " for year in ("%Y", "%y")],
     "mdy": [mark.join(["%m", "%d", year]) for mark in "/.- " for year in ("%Y", "%y")],
@@ -56,17 +58,31 @@ CLOCKS = ("%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%I:%M %p", "%I:%M:%S %p")
 
 def parse_times(cells: pa.Array, style: str, zone: str) -> Parsed:
     cells = decoded(cells)
-    if style == EPOCH and is_numeric(cells.type):
+    if style in (EPOCH, ELAPSED) and is_numeric(cells.type):
         seconds = _from_epoch(as_floats(cells))
-        return Parsed(np.where(np.isinf(seconds), np.nan, seconds), np.isinf(seconds))
+        may_be_dates = (seconds > SERIAL_DAYS[0]) & (np.abs(seconds - 1.5e9) >= 0.5e9)
+        if style == ELAPSED or not may_be_dates.any():
+            return Parsed(np.where(np.isinf(seconds), np.nan, seconds), np.isinf(seconds))
     if is_time(cells.type) or (style == ISO and cells.type == pa.string()):
         with suppress(pa.ArrowInvalid):
-            return Parsed(_from_stamps(_as_stamps(cells), zone), np.zeros(len(cells), bool))
+            return Parsed(_from_stamps(as_stamps(cells), zone), np.zeros(len(cells), bool))
     texts, indices = distinct(cells)
-    seconds = _from_texts(texts, style, zone)
-    is_text = np.isnan(seconds) & ~matches(texts, "")
-    bad = is_text & ~matches(texts, PLACEHOLDER)
-    return Parsed(seconds[indices], bad[indices], int((is_text & ~bad)[indices].sum()))
+    return spread(_from_texts(texts, style, zone), texts, indices, PLACEHOLDER)
+
+
+def times_alone(texts: pa.Array, style: str | None, zone: str) -> Floats:
+    """Trimmed texts, each read with no help from the others. NaN where one is no certain time."""
+    seconds = _from_texts(texts, ISO if style in (None, EPOCH) else str(style), zone)
+    unread = np.isnan(seconds) & ~matches(texts, PLACEHOLDER)
+    if unread.any():
+        rest = texts.filter(unread)
+        readings = np.array([_from_written(rest, DATES[order][0], zone) for order in ORDERS])
+        readings[2, ~matches(rest, SHORT_ISO)] = np.nan
+        readings[1, matches(rest, r"\d+\.\d+\..*") & np.isfinite(readings[0])] = np.nan
+        first, last = np.fmin.reduce(readings), np.fmax.reduce(readings)
+        small = _from_digits(rest, EPOCH if style in (None, EPOCH) else ISO, zone)
+        seconds[unread] = np.where(first == last, first, small)
+    return seconds
 
 
 def possible_styles(texts: pa.Array, column: str) -> list[str]:
@@ -76,8 +92,8 @@ def possible_styles(texts: pa.Array, column: str) -> list[str]:
         return []
     if matches(texts, DIGITS).mean() > MOST:
         return [_style_of_digits(texts, column)]
-    readings = {order: civil_seconds(texts, order)[0] for order in ("", "dmy", "mdy", "ymd")}
-    if not matches(texts, r"\d\d-\d\d?-\d\d?(\D.*)?").any():
+    readings = {order: civil_seconds(texts, order)[0] for order in ("", *ORDERS)}
+    if not matches(texts, SHORT_ISO).any():
         del readings["ymd"]
     counts = {order: np.isfinite(seconds).sum() for order, seconds in readings.items()}
     best = [order for order in readings if counts[order] == max(counts.values())]
@@ -88,7 +104,9 @@ def possible_styles(texts: pa.Array, column: str) -> list[str]:
 def chosen_style(styles: list[str], hint: str | None, order: str | None) -> str | None:
     """One of a column's styles, given the recipe's and the user's word. None if in doubt."""
     found = styles[0] if styles else ISO
-    if hint and (found == ISO or _same_digits(found, hint)):
+    if hint and (found in (ISO, ELAPSED) or _same_digits(found, hint)):
+        return ISO if found == ISO and "%" not in hint else hint
+    if hint == ELAPSED and not order_of(found):
         return hint
     if not order_of(found):
         return found
@@ -120,10 +138,12 @@ def _same_digits(one: str, other: str) -> bool:
 def _style_of_digits(texts: pa.Array, column: str) -> str:
     packed = sorted(PACKED, key=lambda style: "%H" not in style and "hour" in column.lower())
     for style in packed:
-        if np.isfinite(_from_texts(texts, style, "UTC")).mean() > MOST:
+        if np.isfinite(_from_packed(texts, style, "UTC")).mean() > MOST:
             return style
-    days = _numbers(texts)
-    return SERIAL if np.mean((days > SERIAL_DAYS[0]) & (days < SERIAL_DAYS[1])) > MOST else EPOCH
+    numbers = _numbers(texts)
+    if np.mean((numbers > SERIAL_DAYS[0]) & (numbers < SERIAL_DAYS[1])) > MOST:
+        return SERIAL
+    return ELAPSED if np.mean(numbers < EARLIEST_EPOCH) > MOST else EPOCH
 
 
 def _pattern_of(example: str, order: str) -> str:
@@ -136,23 +156,51 @@ def _pattern_of(example: str, order: str) -> str:
 
 
 def _from_texts(texts: pa.Array, style: str, zone: str) -> Floats:
-    if style in PACKED:
-        pattern, rewriting = PACKED[style]
-        texts = pc.replace_substring_regex(texts, rf"^{pattern}(?:\.0*)?$", rewriting)
-    clock, offset = civil_seconds(texts, order_of(style))
-    if style == SERIAL:
-        days = _numbers(texts) - SERIAL_OF_1970
-        clock = np.where(np.isnan(clock), np.round(days * 86_400), clock)
-    seconds = np.where(np.isnan(offset), _localized(clock, zone), clock - offset)
-    if style not in PACKED and np.isnan(seconds).any():
-        epoch = _from_epoch(_numbers(texts))
-        fits = np.isfinite(epoch) & ((epoch > EARLIEST_EPOCH) | (style == EPOCH))
-        seconds = np.where(np.isnan(seconds) & fits, epoch, seconds)
+    seconds, are_digits = np.empty(len(texts)), matches(texts, f"[-+]?{DIGITS}")
+    for chosen, read in ((are_digits, _from_digits), (~are_digits, _from_written)):
+        if chosen.any():
+            seconds[chosen] = read(texts.filter(chosen), style, zone)
     if "%" in style and style not in PACKED:
-        for at in np.flatnonzero(np.isnan(seconds)):
+        for at in np.flatnonzero(np.isnan(seconds) | (are_digits & _is_all_digits(style))):
             if moment := _strptime(texts[at].as_py(), style):
                 seconds[at] = moment.replace(tzinfo=moment.tzinfo or ZoneInfo(zone)).timestamp()
     return seconds
+
+
+def _is_all_digits(pattern: str) -> bool:
+    return bool(re.fullmatch(r"(%\w)+", pattern))
+
+
+def _from_written(texts: pa.Array, style: str, zone: str) -> Floats:
+    clock, offset = civil_seconds(texts, order_of(style))
+    return np.where(np.isnan(offset), _localized(clock, zone), clock - offset)
+
+
+def _from_digits(texts: pa.Array, style: str, zone: str) -> Floats:
+    """The first of these that fits: the style, a packed date, a spreadsheet's day, an epoch."""
+    seconds = _from_packed(texts, style, zone) if style in PACKED else np.full(len(texts), np.nan)
+    numbers = _numbers(texts)
+    if style != ELAPSED:
+        is_eight_digits = (numbers >= 1e6) & (numbers < 1e8)
+        may_be_packed = is_eight_digits | matches(texts, r"20\d{8,}(\.0*)?")
+        for packed in PACKED:
+            unread = may_be_packed & np.isnan(seconds)
+            if unread.any() and (style, packed) != (EPOCH, "%Y%m%d%H"):  # Those are in 2034.
+                seconds[unread] = _from_packed(texts.filter(unread), packed, zone)
+        low, high = (0, 1e6) if style == SERIAL else SERIAL_DAYS
+        days = (numbers > low) & (numbers < high)
+        seconds[days] = _localized(np.round((numbers[days] - SERIAL_OF_1970) * 86_400), zone)
+    epoch = _from_epoch(numbers)
+    fits = np.isfinite(epoch) & ((epoch > EARLIEST_EPOCH) | (style in (EPOCH, ELAPSED)))
+    if style in PACKED:  # Digits of the style's length that are no date are a fault.
+        fits &= ~matches(texts, PACKED[style][0]) | matches(texts, r"1\d{9,}")
+    return np.where(np.isnan(seconds) & fits, epoch, seconds)
+
+
+def _from_packed(texts: pa.Array, style: str, zone: str) -> Floats:
+    pattern, rewriting = PACKED[style]
+    written = pc.replace_substring_regex(texts, rf"^{pattern}(?:\.0*)?$", rewriting)
+    return _from_written(written, ISO, zone)
 
 
 def _strptime(text: str, pattern: str) -> datetime | None:
@@ -173,7 +221,7 @@ def _from_epoch(numbers: Floats) -> Floats:
     return np.where(size >= 1e20, np.inf, seconds)
 
 
-def _as_stamps(cells: pa.Array) -> pa.Array:
+def as_stamps(cells: pa.Array) -> pa.Array:
     if is_time(cells.type):
         return cells.cast(pa.timestamp("us", getattr(cells.type, "tz", None)), safe=False)
     has_offset = matches(cells.drop_null()[:1], r".*:.*(Z|[-+][\d:]+)").any()

@@ -1,7 +1,6 @@
 """What a column seems to hold, judging by a sample of its cells."""
 
 import re
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,8 +11,8 @@ from clickrank.errors import LogError
 from clickrank.logs.sniffing.labels import label_values
 from clickrank.logs.sniffing.resolver import FormatResolver
 from clickrank.values import times
+from clickrank.values.categories import WRITTEN_LIST
 from clickrank.values.cells import (
-    WRITTEN_LIST,
     as_text,
     decoded,
     distinct,
@@ -23,6 +22,7 @@ from clickrank.values.cells import (
     widened,
 )
 from clickrank.values.numbers import EXACT_ID, NO_NUMBER, PATTERNS, numbers_of
+from clickrank.values.spelling import EPOCH, ISO, SERIAL, DecimalMark
 
 TIME_NAME = re.compile(
     r"(.*[^a-z])?(time|date|datetime|timestamp|ts|dt|epoch|unixtime|hour|day|at|when|created)"
@@ -33,6 +33,7 @@ ID_NAME = re.compile(r"id\s*$", re.IGNORECASE)
 RECENT_EPOCH = r"1\d{9}(\d{3}){0,3}(\.\d*)?"
 LONGEST_LOG = 2 * 365 * 86_400
 PLAIN = r"-?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]?\d+)?"
+NUMBER = "|".join(PATTERNS.values())
 STRAY_SHARE = 0.01
 """A few odd cells are faults to report, and do not change what a column is."""
 FEW_LEVELS = 20
@@ -46,12 +47,13 @@ class Profile:
     binary: bool = False
     """It could be a label."""
     time_format: str | None = None
-    """A `strptime` pattern, for times that are neither ISO nor epoch."""
+    """The style of its times."""
+    decimal: DecimalMark | None = None
     empty: bool = False
 
 
-def profile_column(column: str, pieces: list[pa.Array], habits: FormatResolver) -> Profile:
-    """`habits` are those of a source that has the column, and spells its name so."""
+def profile_column(column: str, pieces: list[pa.Array], resolver: FormatResolver) -> Profile:
+    """`resolver` is that of a source that has the column, and spells its name so."""
     types = {decoded(piece[:0]).type for piece in pieces}
     texts, indices = distinct(pa.concat_arrays([_quick_text(piece) for piece in pieces]))
     counts = np.bincount(indices, minlength=len(texts)) * ~matches(texts, "|nan")
@@ -60,12 +62,16 @@ def profile_column(column: str, pieces: list[pa.Array], habits: FormatResolver) 
     if any(map(is_list, types)) or _holds_lists(texts):
         return Profile(Kind.LIST)
     if all(map(is_time, types)):
-        return Profile(Kind.TIME)
+        return Profile(Kind.TIME, time_format=ISO)
     is_value = (counts > 0) & ~matches(texts, NO_NUMBER)
     values, weights = texts.filter(is_value), counts[is_value]
     if len(values) == 0:
         return Profile(Kind.CATEGORY)
-    profile = _as_time(column, values, habits) or _as_number(column, values, weights, habits)
+    profile = _as_time(column, values, resolver)
+    if profile is None:
+        numbers = values.filter(matches(values, NUMBER))
+        mark = resolver.known_mark(column, numbers) if len(numbers) else None
+        profile = replace(_as_number(values, weights, mark or "."), decimal=mark)
     return replace(profile, binary=_is_binary(texts, indices))
 
 
@@ -95,7 +101,7 @@ def _is_binary(texts: pa.Array, indices: np.ndarray) -> bool:
     return bool(share >= 1 - STRAY_SHARE)
 
 
-def _as_time(column: str, values: pa.Array, habits: FormatResolver) -> Profile | None:
+def _as_time(column: str, values: pa.Array, resolver: FormatResolver) -> Profile | None:
     some = values[:: max(len(values) // 500, 1)]
     is_named = TIME_NAME.fullmatch(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", column.strip()).lower())
     is_written = matches(some, r"(?i:(\w+,? )?\w+[-/., 年]+\w+[-/., 月]+\d.*|\d{8}T\d{6}.*)").mean()
@@ -104,17 +110,17 @@ def _as_time(column: str, values: pa.Array, habits: FormatResolver) -> Profile |
         return None
     style = times.possible_styles(some, column)[0]
     seconds = times.parse_times(some, style, "UTC").values
-    if style == times.SERIAL and re.search("hour|day|at$", column.lower()):
+    if style == SERIAL and re.search("hour|day|at$", column.lower()):
         return None
     if not (times.is_plausible(seconds) or (is_written and np.isfinite(seconds).all())):
         return None
     if matches(some, r"\d+\.\d\.\d\d?|\d\.\d+\.\d\d?").any() and not is_named:
         return None  # Versions, like 10.3.12.
     try:
-        style = habits.time_style(column, None)
+        style = resolver.time_style(column, None)
     except LogError:
         return Profile(Kind.TIME)  # The doubt matters only if the column is read.
-    return Profile(Kind.TIME, time_format=style if "%" in style else None)
+    return Profile(Kind.TIME, time_format=style)
 
 
 def _are_epochs(column: str, values: pa.Array) -> bool:
@@ -123,27 +129,22 @@ def _are_epochs(column: str, values: pa.Array) -> bool:
         return False
     if TIME_HINT.search(column):
         return True
-    seconds = times.parse_times(values, times.EPOCH, "UTC").values
+    seconds = times.parse_times(values, EPOCH, "UTC").values
     rises = (np.diff(seconds) > 0).sum() > times.MOST * len(seconds)
     return bool(rises and len(seconds) > FEW_LEVELS and np.ptp(seconds) < LONGEST_LOG)
 
 
-def _as_number(
-    column: str, values: pa.Array, counts: np.ndarray, habits: FormatResolver
-) -> Profile:
+def _as_number(values: pa.Array, counts: np.ndarray, mark: str) -> Profile:
     if matches(values, r"-?(0|[1-9]\d{0,14})(\.0{1,2})?").all():
         return Profile(Kind.NUMBER, whole=True)
     if matches(values, PLAIN).all() and matches(values, r".*\.(\d?[1-9]|\d{3,}[1-9])").any():
         return Profile(Kind.NUMBER)
-    is_number = matches(values, "|".join(PATTERNS.values()))
+    is_number = matches(values, NUMBER)
     strays = counts[~is_number].sum() / counts.sum()
     if strays > STRAY_SHARE or matches(values, EXACT_ID).any():
         return Profile(Kind.CATEGORY)
     if len(values) <= FEW_LEVELS and matches(values, r".*[^-+\d.,eE\s].*").any():
         return Profile(Kind.CATEGORY)
-    mark = "."
-    with suppress(LogError):
-        mark = habits.decimal_mark(column, values)
     numbers = numbers_of(values.filter(is_number), mark)
     whole = bool((numbers == np.round(numbers)).all())
     if (whole and strays) or counts[is_number][np.isnan(numbers)].sum() > 0.1 * counts.sum():

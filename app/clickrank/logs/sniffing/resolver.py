@@ -5,6 +5,7 @@ rest of the log or by the recipe. Failing those it is an error that names the op
 """
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 
 import pyarrow as pa
@@ -17,6 +18,7 @@ from clickrank.logs.options import ReadOptions
 from clickrank.values import times
 from clickrank.values.cells import distinct, is_time, matches
 from clickrank.values.numbers import certain_marks, doubtful
+from clickrank.values.spelling import ISO, DecimalMark
 
 ENOUGH_GROUPED = 30
 """So many values with exactly three digits after the mark, and none with other, are no chance."""
@@ -46,7 +48,7 @@ class FormatResolver:
         is_point = self._options.decimal == "." or (is_evident and not self._options.decimal)
         return pa.float64() if is_point else None
 
-    def decimal_mark(self, column: str, texts: pa.Array) -> str:
+    def decimal_mark(self, column: str, hint: str | None, texts: pa.Array) -> str:
         """The mark by which to read these texts, which come from the column."""
         if known := self._options.decimal or self._marks.get(column):
             return known
@@ -56,11 +58,19 @@ class FormatResolver:
             return marks[0]
         if len(doubtful(texts)) == 0:
             return "."
-        return self._settled_mark(column, doubtful(texts)[0].as_py())
+        return self._settled_mark(column, hint, doubtful(texts)[0].as_py())
+
+    def known_mark(self, column: str, texts: pa.Array) -> DecimalMark | None:
+        """The mark to record for a column with these texts. None if nothing shows it."""
+        is_shown = self._options.decimal or matches(texts, ".*[.,].*").any()
+        if is_shown or self._source.delimiter in (None, ","):
+            with suppress(LogError):
+                return "," if self.decimal_mark(column, None, texts) == "," else "."
+        return None
 
     def time_style(self, column: str, hint: str | None) -> str:
         if is_time(self._head.cells(column).type):
-            return times.ISO
+            return ISO
         styles = self._possible_styles(column, thorough=not hint or self._source.size < SMALL_BYTES)
         if style := times.chosen_style(styles, hint, self._options.date_order):
             return style
@@ -81,15 +91,15 @@ class FormatResolver:
                 break
         return styles
 
-    def _settled_mark(self, column: str, example: str) -> str:
+    def _settled_mark(self, column: str, hint: str | None, example: str) -> str:
         delimiter = self._source.delimiter
         if delimiter in (None, ",") and "," not in example:
             return "."
         if column not in self._marks:
-            self._marks[column] = self._mark_from_afar(column, example)
+            self._marks[column] = self._mark_from_afar(column, hint, example)
         return self._marks[column]
 
-    def _mark_from_afar(self, column: str, example: str) -> str:
+    def _mark_from_afar(self, column: str, hint: str | None, example: str) -> str:
         delimiter = self._source.delimiter
         is_usual = delimiter in (None, ",") or (delimiter != ";" and "," not in example)
         grouped, has_hundreds = 0, False
@@ -98,8 +108,8 @@ class FormatResolver:
                 return marks[0]
             grouped += len(doubtful(texts))
             has_hundreds = has_hundreds or bool(matches(texts, r"[1-9]\d\d").any())
-        if delimiter in (None, ","):
-            return "."
+        if hint or delimiter in (None, ","):
+            return hint or "."
         if has_hundreds and grouped >= ENOUGH_GROUPED:
             return "." if "," in example else ","
         if len(marks := self._marks_of_other_columns()) == 1:

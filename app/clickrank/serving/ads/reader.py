@@ -16,6 +16,8 @@ from clickrank.model.model import Model
 from clickrank.serving.ads.ids import RepeatedIdError, distinct_keys
 from clickrank.serving.ads.table import AdTable
 from clickrank.serving.ranking.candidates import ranked_fields
+from clickrank.values.plain import GROUPED
+from clickrank.values.spelling import TYPED
 
 ID_COLUMNS = ("id", "ad_id", "item_id")
 BID_COLUMN = "bid"
@@ -61,9 +63,8 @@ def _kinds(log: Log, recipe: Recipe, with_others: bool) -> dict[str, Kind]:
 
 
 def _read(log: Log, kinds: dict[str, Kind], recipe: Recipe, path: Path) -> Batch:
-    fields = {name: recipe.field(name) for name in kinds}
-    formats = {name: f.time_format for name, f in fields.items() if f and f.time_format}
-    batches = list(log.read(ReadSchema(kinds, time_zone=recipe.time_zone, time_formats=formats)))
+    fields = {name: field for name in kinds if (field := recipe.field(name))}
+    batches = list(log.read(ReadSchema(kinds, time_zone=recipe.time_zone, spellings=fields)))
     if not any(map(len, batches)):
         raise LogError(f"{path} has no ads: give it one row for each.")
     return Batch.concat(batches)
@@ -106,6 +107,15 @@ def _rows(batch: Batch, kinds: dict[str, Kind], count: int) -> list[dict[str, st
 def _raw(column: Any, kind: Kind) -> list[str]:
     """The cells as a request would give them."""
     if isinstance(column, np.ndarray):
-        return ["" if math.isnan(number) else repr(number) for number in column.tolist()]
+        spell = _time_text if kind is Kind.TIME else _number_text
+        return ["" if math.isnan(number) else spell(number) for number in column.tolist()]
     mark = ITEM_SEPARATOR if kind is Kind.LIST else ""
     return [mark + text if text else "" for text in column.to_pylist()]
+
+
+def _number_text(number: float) -> str:
+    return repr(number) + (TYPED if GROUPED.fullmatch(repr(number)) else "")
+
+
+def _time_text(seconds: float) -> str:
+    return f"{np.datetime64(round(seconds * 1e6), 'us')}Z"

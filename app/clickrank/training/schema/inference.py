@@ -15,6 +15,8 @@ from clickrank.training.options import Options
 from clickrank.training.schema.column_stats import ColumnStats
 from clickrank.training.schema.leaks import leak
 from clickrank.training.schema.roles import Roles, crossed_columns, is_named_like_an_id
+from clickrank.values.spelling import ELAPSED
+from clickrank.values.times import EARLIEST_EPOCH, MOST
 
 BINS = 32
 LEAST_PENALTY, VARIANCE_OF_SUM = 3, 2
@@ -51,7 +53,7 @@ class Inference:
         return checked_recipe(dict(content), "the options")
 
     @cached_property
-    def _traits(self) -> dict[str, ColumnStats]:
+    def _stats(self) -> dict[str, ColumnStats]:
         kinds = self.roles.kinds
         return {name: ColumnStats(kind, self.sample.columns[name]) for name, kind in kinds.items()}
 
@@ -62,90 +64,98 @@ class Inference:
         return self.sample.trials if aggregated else np.ones(len(self.sample))
 
     def _reason_to_ignore(self, name: str) -> str | None:
-        traits = self._traits[name]
+        stats = self._stats[name]
         if name in self.roles.declared:
             return None
-        if not traits.distinct:
+        if not stats.distinct:
             return EMPTY
         if self._is_row_id(name):
             return "it differs in every row, like a row id"
         if self.options.plain:
             return None
-        if traits.is_constant and traits.kind is not Kind.TIME and name != self.roles.position:
+        if stats.is_constant and stats.kind is not Kind.TIME and name != self.roles.position:
             return "it has one value"
-        if how := leak(name, traits, self.sample.clicks, self.sample.trials):
-            option = "--numeric" if traits.kind is Kind.NUMBER else "--categorical"
-            option = "--time" if traits.kind is Kind.TIME else option
+        if how := leak(name, stats, self.sample.clicks, self.sample.trials):
+            option = "--numeric" if stats.kind is Kind.NUMBER else "--categorical"
+            option = "--time" if stats.kind is Kind.TIME else option
             return f"it gives the label away: {how} ({option} {name} keeps it)"
         return None
 
     def _is_row_id(self, name: str) -> bool:
-        traits = self._traits[name]
-        if canonical(name) == "id" and traits.distinct == len(self.sample):
+        stats = self._stats[name]
+        if canonical(name) == "id" and stats.distinct == len(self.sample):
             return True
-        if self.options.impressions or traits.kind in (Kind.TIME, Kind.LIST):
+        if self.options.impressions or stats.kind in (Kind.TIME, Kind.LIST):
             return False
-        if traits.is_text or is_named_like_an_id(name):
-            return traits.never_repeats
-        return traits.counts_rows and not self.options.plain
+        if stats.is_text or is_named_like_an_id(name):
+            return stats.never_repeats
+        return stats.counts_rows and not self.options.plain
 
     def _main_time(self, fields: dict[str, Field]) -> str | None:
         """Of several times: the plainest name, the log's order, an event's name, or the first."""
 
         def rank(name: str) -> tuple[int, bool, bool]:
             plainness = (*TIME_NAMES, canonical(name)).index(canonical(name))
-            return plainness, not self._traits[name].is_sorted, not EVENT_NAME.search(name)
+            return plainness, not self._stats[name].is_sorted, not EVENT_NAME.search(name)
 
         times = (name for name, field in fields.items() if field.kind is Kind.TIME)
         return min(times, key=rank, default=None)
 
     def _field(self, name: str) -> Field:
-        traits = self._traits[name]
+        stats = self._stats[name]
         is_id = name == self.roles.ad_id or is_named_like_an_id(name)
-        binned = traits.kind is Kind.NUMBER and not self.options.plain
+        binned = stats.kind is Kind.NUMBER and not self.options.plain
         return Field(
             name=name,
-            kind=traits.kind,
-            fold_case=not is_id and traits.is_few_plain_words,
+            kind=stats.kind,
+            fold_case=not is_id and stats.is_few_plain_words,
             default=self._default(name),
-            time_format=self.log.profile()[name].time_format if traits.kind is Kind.TIME else None,
+            normalize=stats.is_text,
+            time_format=self._time_style(name) if stats.kind is Kind.TIME else None,
+            decimal=self.log.profile()[name].decimal if stats.kind is Kind.NUMBER else None,
             words_are_missing=name in self.options.declared.lenient,
-            bins={str(BINS): quantile_edges(traits.values, BINS, self._repeats)} if binned else {},
+            bins={str(BINS): quantile_edges(stats.values, BINS, self._repeats)} if binned else {},
         )
 
+    def _time_style(self, name: str) -> str | None:
+        times = self._stats[name].levels[0]
+        is_elapsed = len(times) and np.mean(abs(times) < EARLIEST_EPOCH) > MOST
+        style = self.log.profile()[name].time_format
+        return style or (ELAPSED if is_elapsed else None)
+
     def _default(self, name: str) -> float | str | None:
-        traits = self._traits[name]
-        if not traits.distinct:
+        stats = self._stats[name]
+        if not stats.distinct:
             return None
         if name == self.roles.position:
-            return self._top_slot(traits)
-        if traits.kind is Kind.NUMBER and self.options.plain:
-            return float(traits.values[traits.present].mean())
+            return self._top_slot(stats)
+        if stats.kind is Kind.NUMBER and self.options.plain:
+            return float(stats.values[stats.present].mean())
         return None
 
-    def _top_slot(self, traits: ColumnStats) -> float | str:
+    def _top_slot(self, stats: ColumnStats) -> float | str:
         """The lowest number or, of slots with names, the one that is surely clicked most."""
-        slots = traits.levels[0]
-        if not traits.is_text:
+        slots = stats.levels[0]
+        if not stats.is_text:
             return float(slots[slots >= 0][0] if slots[-1] >= 0 else slots[0])
-        which = np.searchsorted(slots, traits.values[traits.present])
-        clicks = np.bincount(which, self.sample.clicks[traits.present])
-        trials = np.bincount(which, self.sample.trials[traits.present])
-        names = [traits.text(slot) for slot in slots[: BINS + 1]]
+        which = np.searchsorted(slots, stats.values[stats.present])
+        clicks = np.bincount(which, self.sample.clicks[stats.present])
+        trials = np.bincount(which, self.sample.trials[stats.present])
+        names = [stats.text(slot) for slot in slots[: BINS + 1]]
         if len(slots) <= BINS and all(name.isdecimal() for name in names):
             return min(names, key=int)
-        return traits.text(slots[np.argmax((clicks - 2 * np.sqrt(clicks)) / (trials + 1))])
+        return stats.text(slots[np.argmax((clicks - 2 * np.sqrt(clicks)) / (trials + 1))])
 
     def _factors(self, field: Field) -> list[str]:
-        name, traits = field.name, self._traits[field.name]
+        name, stats = field.name, self._stats[field.name]
         if field.kind is Kind.TIME:
-            hours = np.unique(traits.levels[0] // 3600)
+            hours = np.unique(stats.levels[0] // 3600)
             views = {"hour": hours % 24, "weekday": hours // 24 % 7}
             return [f"{name}/{view}" for view, seen in views.items() if len(set(seen)) > 1]
         if not field.bins:
             return [name]
         may_be_codes = name not in self.roles.declared and self.log.profile()[name].whole
-        if may_be_codes and traits.distinct > BINS and traits.looks_like_codes(self._repeats):
+        if may_be_codes and stats.distinct > BINS and stats.looks_like_codes(self._repeats):
             return [f"{name}/{BINS}", f"{name}/exact"]
         return [f"{name}/{BINS}"]
 
@@ -170,7 +180,9 @@ def with_codes_as_categories(recipe: Recipe, declared: frozenset[str]) -> Recipe
     codes = {factor: name for factor, name in codes.items() if name != recipe.position}
     return recipe.replace(
         fields=[
-            Field(name=field.name, kind=Kind.CATEGORY) if field.name in codes.values() else field
+            Field(name=field.name, kind=Kind.CATEGORY, normalize=True)
+            if field.name in codes.values()
+            else field
             for field in recipe.fields
         ],
         terms=[

@@ -19,20 +19,20 @@ LEAST_COVER = 0.02
 AFTER_A_CLICK = re.compile("conv|purchas|install|attribut|order|sale|sign.?up", re.IGNORECASE)
 
 
-def leak(name: str, traits: ColumnStats, clicks: Array, trials: Array) -> str | None:
+def leak(name: str, stats: ColumnStats, clicks: Array, trials: Array) -> str | None:
     """How this column gives away which rows have clicks, or how many, if it does."""
     clicked = clicks > 0
-    if _only_on(traits.present, clicked, LEAST_COVER):
+    if _only_on(stats.present, clicked, LEAST_COVER):
         return "it is filled only on clicks"
-    if _only_on(traits.present, ~clicked, 1 - MISTAKES):
+    if _only_on(stats.present, ~clicked, 1 - MISTAKES):
         return "it is empty only on clicks"
-    if not traits.is_text and _is_amount(name, traits, clicked):
+    if not stats.is_text and _is_amount(name, stats, clicked):
         return "it is zero except on clicks"
-    if traits.distinct > FEW_LEVELS and _only_on(_unusual(traits), clicked, LEAST_COVER):
+    if stats.distinct > FEW_LEVELS and _only_on(_unusual(stats), clicked, LEAST_COVER):
         return "it has one value except on clicks"
-    if not traits.is_text and _is_click_rate(traits, clicks, trials):
+    if not stats.is_text and _is_click_rate(stats, clicks, trials):
         return "it is the click rate"
-    if traits.distinct and _only_on(_best_guess(traits, clicked), clicked, 1 - MISTAKES):
+    if stats.distinct and _only_on(_best_guess(stats, clicked), clicked, 1 - MISTAKES):
         return "its value tells which rows have clicks"
     return None
 
@@ -46,36 +46,36 @@ def _only_on(marked: Array, clicked: Array, cover: float) -> bool:
     return _log_choose(clicks, hits) - _log_choose(len(clicked), hits) < math.log(LUCK)
 
 
-def _is_amount(name: str, traits: ColumnStats, clicked: Array) -> bool:
+def _is_amount(name: str, stats: ColumnStats, clicked: Array) -> bool:
     """Like a cost or a count of conversions. A flag for a keen audience covers fewer clicks."""
-    cover = LEAST_COVER if traits.distinct > 2 or AFTER_A_CLICK.search(name) else 0.5
-    return _only_on(traits.present & (traits.values != 0), clicked, cover)
+    cover = LEAST_COVER if stats.distinct > 2 or AFTER_A_CLICK.search(name) else 0.5
+    return _only_on(stats.present & (stats.values != 0), clicked, cover)
 
 
-def _is_click_rate(traits: ColumnStats, clicks: Array, trials: Array) -> bool:
+def _is_click_rate(stats: ColumnStats, clicks: Array, trials: Array) -> bool:
     """As a share or in percent, but for rounding. Even a perfect forecast strays further."""
-    rows = traits.present & (clicks > 0) & (clicks < trials)
-    rates, values = clicks[rows] / trials[rows], traits.values[rows]
+    rows = stats.present & (clicks > 0) & (clicks < trials)
+    rates, values = clicks[rows] / trials[rows], stats.values[rows]
     if len(np.unique(rates)) <= FEW_LEVELS:
         return False
     noise = np.sqrt(rates * (1 - rates) / trials[rows])
     return any((abs(values / unit - rates) < noise / 4).mean() > 0.9 for unit in (1, 100))
 
 
-def _unusual(traits: ColumnStats) -> Array:
-    levels, counts = traits.levels
-    return traits.present & (traits.values != levels[counts.argmax()])
+def _unusual(stats: ColumnStats) -> Array:
+    levels, counts = stats.levels
+    return stats.present & (stats.values != levels[counts.argmax()])
 
 
-def _best_guess(traits: ColumnStats, clicked: Array) -> Array:
+def _best_guess(stats: ColumnStats, clicked: Array) -> Array:
     """The rows that the column's simplest reading takes for clicks."""
-    values, levels = traits.values, traits.levels[0]
-    if traits.distinct <= FEW_LEVELS:
+    values, levels = stats.values, stats.levels[0]
+    if stats.distinct <= FEW_LEVELS:
         rates = np.array([clicked[values == level].mean() for level in levels])
         return np.isin(values, levels[rates > 0.5])
-    others = values[traits.present & ~clicked]
-    if traits.is_text or not len(others):
-        return _unusual(traits)
+    others = values[stats.present & ~clicked]
+    if stats.is_text or not len(others):
+        return _unusual(stats)
     return (values > others.max()) | (values < others.min())
 
 
