@@ -41,7 +41,8 @@ def _days(first: pa.Array, second: pa.Array, third: pa.Array, order: str) -> Flo
     layouts = {"ymd": (one, two, three), "mdy": (three, one, two), "dmy": (three, two, one)}
     unread = np.full((3, len(one)), np.nan)
     year, month, day = np.select(cases, list(layouts.values()), layouts.get(order, unread))
-    year = np.where(year < 100, year + np.where(year < 69, 2000, 1900), year)
+    is_short = ~(cases[0] | matches(third, r"\d{4}"))
+    year = np.where(is_short, year + np.where(year < 69, 2000, 1900), year)
     months = np.nan_to_num((year - 1970) * 12 + month - 1).astype("datetime64[M]")
     start, stop = ((months + step).astype("datetime64[D]").astype(float) for step in (0, 1))
     has_year = cases[0] | matches(third, r"\d\d+") | (order == "ymd")

@@ -82,9 +82,10 @@ class ValueReader:
 
 def local_seconds(seconds: float, zone: ZoneInfo) -> float:
     """Epoch seconds, moved to the zone's clock."""
-    if not CALENDAR_SECONDS[0] <= seconds <= CALENDAR_SECONDS[1]:
+    if math.isnan(seconds):
         return seconds
-    offset = datetime.fromtimestamp(seconds, zone).utcoffset()
+    within = min(max(seconds, CALENDAR_SECONDS[0]), CALENDAR_SECONDS[1])
+    offset = datetime.fromtimestamp(within, zone).utcoffset()
     return seconds + offset.total_seconds() if offset else seconds
 
 

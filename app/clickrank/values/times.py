@@ -81,6 +81,7 @@ def times_alone(texts: pa.Array, style: str | None, zone: str) -> Floats:
         readings[1, matches(rest, r"\d+\.\d+\..*") & np.isfinite(readings[0])] = np.nan
         first, last = np.fmin.reduce(readings), np.fmax.reduce(readings)
         small = _from_digits(rest, EPOCH if style in (None, EPOCH) else ISO, zone)
+        small[matches(rest, "0")] = 0
         seconds[unread] = np.where(first == last, first, small)
     return seconds
 
