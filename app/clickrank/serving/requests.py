@@ -87,7 +87,7 @@ def _members(parent: dict[str, Any], prefix: str, depth: int) -> Iterator[tuple[
         if isinstance(value, dict) and value:
             yield from _members(value, f"{prefix}{name}.", depth + 1)
         else:
-            yield prefix + name, None if value == {} else value
+            yield prefix + name, value
 
 
 IN_ORDER = Field(union_mode="left_to_right")
