@@ -63,6 +63,8 @@ class Card(TypedDict):
     notes: list[str]
     parent: str | None
     lineage: list[Run]
+    learnt_until: NotRequired[str | None]
+    """The feedback log's requests before this ISO time count as learnt."""
 
 
 class Manifest(TypedDict):
