@@ -6,7 +6,7 @@ import pytest
 
 from clickrank.errors import DamagedVersionError
 from clickrank.model.files import WEIGHTS, load_model
-from clickrank.model.manifest import MANIFEST, seal
+from clickrank.model.manifest import MANIFEST, seal, verify
 from clickrank.store import open_store
 
 
@@ -36,6 +36,18 @@ def test_a_flipped_bit_or_a_lost_file_is_refused(folder):
             load_model(folder)
         file.write_bytes(whole)
     assert load_model(folder).version == folder.name
+
+
+def test_format_1_shows_elapsed_time_by_its_runs(tmp_path):
+    recipe = {"time": "t", "fields": [{"name": "t", "kind": "time"}]}
+    for last, style in ((86_400, "elapsed"), (1.7e9, None)):
+        folder = tmp_path / str(style)
+        folder.mkdir()
+        seal(
+            folder,
+            {"format_version": 1, "recipe": recipe, "card": {"lineage": [{"last_time": last}]}},
+        )
+        assert verify(folder)["recipe"]["fields"][0].get("time_format") == style
 
 
 @pytest.mark.parametrize(

@@ -7,11 +7,15 @@ from datetime import UTC, datetime, timedelta, timezone
 
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 import clickrank
 from clickrank.errors import RequestError
+from clickrank.feedback.values import typed
+from clickrank.serving.ads.ids import distinct_keys
+from clickrank.values.spelling import TYPED, Spelling
 from tests.servers import in_process
 
 ROWS = 40
@@ -146,6 +150,13 @@ def test_a_float_is_one_category(fitted):
         assert next(term["seen"] for term in terms if term["term"] == "site")
 
 
+def test_ids_are_normalized_only_where_the_model_says_so():
+    ids = [unicodedata.normalize("NFD", "café").encode(), b"1e-05"]
+    normal = distinct_keys(["café".encode(), 0.00001])[0]
+    assert (distinct_keys(ids, normalize=True)[0] == normal).all()
+    assert (distinct_keys(ids)[0] != normal).all()
+
+
 @pytest.mark.parametrize("time", ["01/02/2026", "12", "3.5", "20261399", "soon"])
 def test_a_time_in_doubt_is_refused(fitted, time):
     with pytest.raises(RequestError, match=r"features\.time"):
@@ -161,6 +172,9 @@ def test_text_follows_the_training_files_mark_and_a_json_number_does_not(cli, tm
         {"price": x} for x in ("2.234", 2234, "2,234", 2.234)
     )
     assert text == whole != comma == number
+    logged = pa.array(["2.234", "2,234", f"2.234{TYPED}", "2.5", "many"])
+    joined = typed(logged, Spelling(name="price", kind="number", decimal=","), "UTC")
+    assert joined.to_pylist() == [2234, 2.234, 2.234, 2.5, None]
 
 
 def test_nested_objects_flatten_as_in_files(cli, tmp_path):

@@ -61,16 +61,12 @@ def category_span(data: Array, start: int, end: int) -> tuple[int, int]:
 
 @inlined
 def has_exponent(data: Array, start: int, end: int) -> bool:
-    """Whether this text starts and ends as 1e-05 does, and so may have another normal form."""
+    """Whether this text ends as 1e-05 does, and so may have another normal form."""
     while start < end and data[np.uint64(end - 1)] <= SPACE:
         end -= 1
-    if end - start < 4 or data[np.uint64(start)] > NINE:
-        return False
-    for at in range(max(start + 2, end - 4), end - 1):
-        sign = data[np.uint64(at)]
-        if sign in (MINUS, PLUS) and data[np.uint64(at - 1)] | 32 == LETTER_E:
-            return True
-    return False
+    return end - start >= 4 and (
+        _follows_e(data, end - 2) or _follows_e(data, end - 3) or _follows_e(data, max(end - 4, 1))
+    )
 
 
 @inlined
@@ -161,6 +157,13 @@ def _is_padding(data: Array, at: int, end: int) -> bool:
     if data[at] == 0xC2:
         return at + 1 < end and data[at + 1] == 0xA0
     return data[at] == 0xE3 and at + 2 < end and data[at + 1] == 0x80 and data[at + 2] == 0x80
+
+
+@inlined
+def _follows_e(data: Array, at: int) -> bool:
+    """Whether this is the sign of an exponent."""
+    sign = data[np.uint64(at)]
+    return sign <= MINUS and sign >= PLUS and data[np.uint64(at - 1)] | 32 == LETTER_E
 
 
 @inlined

@@ -119,6 +119,10 @@ class Recipe(Frozen, frozen=True):
     def penalties(self) -> list[float]:
         return [term.penalty for term in self.terms]
 
+    @cached_property
+    def normalizes_ids(self) -> bool:
+        return any(field.normalize and field.name == self.ad_id for field in self.fields)
+
     def field(self, name: str) -> Field | None:
         number = self.field_numbers.get(canonical(name))
         return None if number is None else self.fields[number]

@@ -52,7 +52,11 @@ class RecordReader:
         normalized = [field.normalize for field in recipe.fields]
         self._kinds_unless_composed = np.where(normalized, OTHER, self._kinds).astype(np.int8)
         self._zone = ZoneInfo(recipe.time_zone)
-        self._readers = [ValueReader(field, recipe.time_zone) for field in recipe.fields]
+        self._readers = {
+            number: ValueReader(field, recipe.time_zone)
+            for number, field in enumerate(recipe.fields)
+            if not field.is_text
+        }
 
     def read(
         self, records: Sequence[Record], cells: Cells, place: Place
@@ -99,25 +103,22 @@ class RecordReader:
         values, items = cells
         columns: dict[int, dict[int, str]] = defaultdict(dict)
         for text, number, row in rest:
-            field = self._fields[number]
-            if text.startswith(ITEM_SEPARATOR) and field.kind is not Kind.LIST:
-                fault = f"this field takes one {field.kind}, not a list"
-                raise RequestError(fault, (*place(row), _sent(records[row], field)))
             columns[number][row] = text
         for number, column in columns.items():
             field, texts = self._fields[number], list(column.values())
-            if field.kind is Kind.LIST:
-                lists = texts_of(field, list(map(joined_list, texts)))
-                values[number, list(column)], items = list_cells(lists, items)
-            elif field.kind is Kind.CATEGORY:
-                values[number, list(column)] = texts_of(field, texts).codes()
-            else:
-                reader, numbers = self._readers[number], values[number].view(float)
+            if reader := self._readers.get(number):
+                numbers = values[number].view(float)
                 for row, value in zip(column, reader.read(texts), strict=True):
                     if value is None:
-                        where = (*place(row), _sent(records[row], field))
-                        raise RequestError(reader.fault(column[row]), where)
+                        raise _refusal(field, column[row], records[row], place(row), reader)
                     numbers[row] = value
+            elif field.kind is Kind.LIST:
+                lists = texts_of(field, list(map(joined_list, texts)))
+                values[number, list(column)], items = list_cells(lists, items)
+            else:
+                for row in (row for row in column if column[row].startswith(ITEM_SEPARATOR)):
+                    raise _refusal(field, column[row], records[row], place(row))
+                values[number, list(column)] = texts_of(field, texts).codes()
         return Cells(values, items)
 
 
@@ -149,8 +150,17 @@ def _with_nul(record: Record) -> list[str]:
     return [name for name, text in record.items() if b"\0" in text]
 
 
-def _sent(record: Record, field: Field) -> str:
-    return next(name for name in record if canonical(name) == canonical(field.name))
+def _refusal(
+    field: Field,
+    text: str,
+    record: Record,
+    place: tuple[str | int, ...],
+    reader: ValueReader | None = None,
+) -> RequestError:
+    sent = next(name for name in record if canonical(name) == canonical(field.name))
+    if reader and not text.startswith(ITEM_SEPARATOR):
+        return RequestError(reader.fault(text), (*place, sent))
+    return RequestError(f"this field takes one {field.kind}, not a list", (*place, sent))
 
 
 @kernel

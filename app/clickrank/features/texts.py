@@ -13,6 +13,7 @@ from clickrank.nulls import is_valid
 from clickrank.values.categories import is_composed, normal_form
 
 SEPARATOR = ord(ITEM_SEPARATOR)
+LAST_ASCII = 0x7F
 
 
 class Texts(NamedTuple):
@@ -53,7 +54,8 @@ class Texts(NamedTuple):
             )
         else:
             odd = np.flatnonzero(_with_exponent(data, starts, ends))
-        if len(starts) and not is_composed(data[starts.min() : ends.max()].tobytes()):
+        used = data[starts.min(initial=len(data)) : ends.max(initial=0)]
+        if used.max(initial=0) > LAST_ASCII and not is_composed(used.tobytes()):
             odd = np.arange(len(starts))
         if not len(odd):
             return self
@@ -79,8 +81,12 @@ class Texts(NamedTuple):
 
 def texts_of(field: Field, column: Any) -> Texts:
     """The column's texts as this field hashes them."""
-    texts = Texts.of(column)
-    texts = texts.normalized(field.kind is Kind.LIST) if field.normalize else texts
+    if not field.normalize:
+        texts = Texts.of(column)
+    elif isinstance(column, list):
+        texts = _of_strings(list(map(normal_form, column)))
+    else:
+        texts = Texts.of(column).normalized(field.kind is Kind.LIST)
     return texts.folded() if field.fold_case else texts
 
 

@@ -9,6 +9,7 @@ from typing import Any, NotRequired, TypedDict
 import xxhash
 
 from clickrank.errors import DamagedVersionError
+from clickrank.values.styles import EARLIEST_EPOCH, ELAPSED
 
 FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
@@ -105,6 +106,8 @@ def parse_manifest(content: bytes, version: str) -> Manifest:
         checksums = dict(manifest["checksums"])
         if checksums.pop(MANIFEST) != _own_checksum(manifest, checksums):
             raise damaged(version, f"{MANIFEST} was altered")
+        if manifest["format_version"] == 1:
+            _name_elapsed_time(manifest)
     except DamagedVersionError:
         raise
     except (ValueError, KeyError, TypeError):
@@ -128,6 +131,15 @@ def damaged(version: str, fault: str) -> DamagedVersionError:
     return DamagedVersionError(
         f"version {version} is damaged ({fault}): copy it again, or use another version."
     )
+
+
+def _name_elapsed_time(manifest: Manifest) -> None:
+    """Format 1 has no style for seconds from a log's own start, but its runs' times show them."""
+    recipe, ends = manifest["recipe"], [run["last_time"] for run in manifest["card"]["lineage"]]
+    if any(end is not None and 0 <= end < EARLIEST_EPOCH for end in ends):
+        for field in recipe["fields"]:
+            if field["name"] == recipe.get("time"):
+                field.setdefault("time_format", ELAPSED)
 
 
 def _own_checksum(manifest: Manifest, checksums: dict[str, str]) -> str:

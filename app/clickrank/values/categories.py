@@ -44,6 +44,8 @@ def joined_list(text: str) -> str:
 
 def normal_form(text: str) -> str:
     """A category or joined list in Unicode's NFC, with any float written out in full."""
+    if text.isascii() and "-" not in text and "+" not in text:
+        return text
     items = unicodedata.normalize("NFC", text).split(ITEM_SEPARATOR)
     return ITEM_SEPARATOR.join(
         format(Decimal(item).normalize(), "f") if SCIENTIFIC.fullmatch(item.strip()) else item

@@ -10,7 +10,7 @@ from contextlib import suppress
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
-from clickrank.columns import Kind
+from clickrank.columns import ITEM_SEPARATOR, Kind
 from clickrank.values.spelling import DOUBTFUL, TYPED, Spelling
 
 NUMBER = re.compile(r"[-+]?\d+(\.\d+)?([eE][-+]?\d\d?)?", re.ASCII)
@@ -38,7 +38,8 @@ class ValueReader:
         if None not in values:
             return values
         new = {text: self._plain(text) for text in dict.fromkeys(texts)}
-        if odd := [text for text, value in new.items() if value is None]:
+        unread = (text for text, value in new.items() if value is None)
+        if odd := [text for text in unread if not text.startswith(ITEM_SEPARATOR)]:
             new.update(zip(odd, self._as_in_files(odd), strict=True))
         if len(new) <= REMEMBERED:
             kept = self._known if len(self._known) < REMEMBERED else {}

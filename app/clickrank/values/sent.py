@@ -16,7 +16,8 @@ from clickrank.values.numbers import (
     parse_numbers,
     spread,
 )
-from clickrank.values.spelling import ISO, TYPED, Spelling
+from clickrank.values.spelling import TYPED, Spelling
+from clickrank.values.styles import ISO
 from clickrank.values.times import as_stamps, parse_times, times_alone
 
 
@@ -31,8 +32,8 @@ def parse_sent(cells: pa.Array, spelling: Spelling, zone: str) -> Parsed:
         return spread(times_alone(texts, spelling.time_format, zone), texts, indices, PLACEHOLDER)
     if is_numeric(cells.type):
         return parse_numbers(cells, lambda _: ".")
-    typed = as_mask(pc.ends_with(cells, TYPED))
-    texts, indices = distinct(pc.replace_substring(cells, TYPED, "e0") if typed.any() else cells)
+    # A fourth decimal shows that the point groups no thousands.
+    texts, indices = distinct(pc.replace_substring_regex(cells, rf"(\.\d+){TYPED}", r"\10"))
     mark = spelling.decimal or "."
     numbers = numbers_of(texts, mark)
     if (unread := np.isnan(numbers)).any():

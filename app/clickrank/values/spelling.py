@@ -6,10 +6,6 @@ import pydantic
 
 from clickrank.columns import Kind
 
-ISO, EPOCH, SERIAL, ELAPSED = "iso", "epoch", "serial", "elapsed"
-"""Styles of time that are no `strptime` pattern. SERIAL counts a spreadsheet's days, and ELAPSED
-counts seconds from a start of the log's own."""
-
 DecimalMark = Literal[".", ","]
 TYPED = "\x1e"
 """Follows a JSON number like 1.234, whose point would group thousands in some fields' text.

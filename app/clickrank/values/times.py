@@ -1,6 +1,6 @@
 """Times as people and machines write them, to seconds since 1970 in UTC.
 
-A column's *style* is a `strptime` pattern, or one of those in `spelling`. Cells may differ in
+A column's *style* is a `strptime` pattern, or one of those in `styles`. Cells may differ in
 their spelling: the style settles only what a cell alone cannot.
 """
 
@@ -26,7 +26,7 @@ from clickrank.values.cells import (
 )
 from clickrank.values.dates import civil_seconds
 from clickrank.values.numbers import Parsed, numbers_of, spread
-from clickrank.values.spelling import ELAPSED, EPOCH, ISO, SERIAL
+from clickrank.values.styles import EARLIEST_EPOCH, ELAPSED, EPOCH, ISO, LATEST_EPOCH, SERIAL
 
 PACKED = {
     "%Y%m%d": (r"((?:19|20)\d\d)(\d\d)(\d\d)", r"\1-\2-\3"),
@@ -39,7 +39,6 @@ PACKED = {
 """Styles of digits only, each with its rewriting as ISO."""
 DIGITS = r"\d+([.,]\d*)?([eE]\+?\d+)?"
 SERIAL_DAYS, SERIAL_OF_1970 = (32_000, 60_000), 25_569
-EARLIEST_EPOCH, LATEST_EPOCH = 1e8, 4.2e9
 MOST = 0.9
 ORDERS = ("dmy", "mdy", "ymd")
 SHORT_ISO = r"\d\d-\d\d?-\d\d?(\D.*)?"

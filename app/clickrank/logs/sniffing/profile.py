@@ -22,7 +22,8 @@ from clickrank.values.cells import (
     widened,
 )
 from clickrank.values.numbers import EXACT_ID, NO_NUMBER, PATTERNS, numbers_of
-from clickrank.values.spelling import EPOCH, ISO, SERIAL, DecimalMark
+from clickrank.values.spelling import DecimalMark
+from clickrank.values.styles import EPOCH, ISO, SERIAL
 
 TIME_NAME = re.compile(
     r"(.*[^a-z])?(time|date|datetime|timestamp|ts|dt|epoch|unixtime|hour|day|at|when|created)"

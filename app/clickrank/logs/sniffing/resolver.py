@@ -18,7 +18,8 @@ from clickrank.logs.options import ReadOptions
 from clickrank.values import times
 from clickrank.values.cells import distinct, is_time, matches
 from clickrank.values.numbers import certain_marks, doubtful
-from clickrank.values.spelling import ISO, DecimalMark
+from clickrank.values.spelling import DecimalMark
+from clickrank.values.styles import ISO
 
 ENOUGH_GROUPED = 30
 """So many values with exactly three digits after the mark, and none with other, are no chance."""

@@ -8,9 +8,10 @@ import numpy as np
 
 from clickrank.compiled import Array, kernel
 from clickrank.errors import RequestError
-from clickrank.features.hashing import category_code, text_end
+from clickrank.features.hashing import category_code, has_exponent, text_end
 from clickrank.features.records import HAS_NUL, JOIN, terminated
 from clickrank.features.table import empty_table, find, find_in_turn
+from clickrank.values.categories import is_composed, normal_form
 
 AdId = bytes | int | float
 """Text is in UTF-8."""
@@ -34,15 +35,20 @@ def id_texts(ids: Sequence[AdId]) -> Sequence[bytes]:
     return [each if type(each) is bytes else _number_text(each).encode() for each in ids]
 
 
-def distinct_keys(ids: Sequence[AdId]) -> tuple[Array, Array]:
-    """The key of each id, and an index of them. Repeats are an error."""
+def distinct_keys(ids: Sequence[AdId], normalize: bool = False) -> tuple[Array, Array]:
+    """The key of each id, and an index of them. Repeats are an error.
+
+    `normalize` is that of the model's ad id.
+    """
     try:
         joined = JOIN(cast(Sequence[bytes], ids))
     except TypeError:
         joined = JOIN(id_texts(ids))
     data = terminated(joined, len(ids))
     keys, index = np.empty(len(ids), np.uint64), empty_table(ENTRY, len(ids), LOAD)
-    indexed, end = _index(data, keys, index)
+    indexed, end, has_floats = _index(data, keys, index)
+    if normalize and (has_floats or not is_composed(joined)):
+        return distinct_keys([normal_form(text.decode()).encode() for text in id_texts(ids)])
     if end == len(data) and indexed == len(ids):
         return keys, index
     for row, text in enumerate(id_texts(ids)):
@@ -68,14 +74,15 @@ def _number_text(number: AdId) -> str:
 
 
 @kernel
-def _index(data: Array, keys: Array, index: Array) -> tuple[int, int]:
-    """Stops at a repeat. Returns how many ids it indexed, and how many bytes they took."""
-    start = 0
+def _index(data: Array, keys: Array, index: Array) -> tuple[int, int, bool]:
+    """Stops at a repeat. Returns the ids indexed, their bytes, and whether any is like 1e-05."""
+    start, has_floats = 0, False
     for row in range(len(keys)):
         end = text_end(data, start)
+        has_floats |= has_exponent(data, start, end)
         keys[row] = max(category_code(data, start, end), np.uint64(1))
         entry = index[find(index, keys[row])]
         if entry["key"] != 0:
-            return row, start
+            return row, start, has_floats
         entry["key"], entry["row"], start = keys[row], row, end + 1
-    return len(keys), start
+    return len(keys), start, has_floats

@@ -38,7 +38,7 @@ def read_ads(path: Path, model: Model, for_journal: bool) -> AdTable:
     encoded = [text.encode() for text in ids]
     return AdTable(
         ids=encoded,
-        index=_index(encoded, path),
+        index=_index(encoded, recipe, path),
         cells=model.encoder.cells(columns, len(ids)),
         fields=ranked_fields(recipe, {recipe.field_numbers[canonical(name)] for name in columns}),
         bids=_bids(batch.columns[bid_column], ids, path) if bid_column else None,
@@ -80,11 +80,11 @@ def _model_columns(batch: Batch, recipe: Recipe, id_column: str) -> dict[str, An
     return columns
 
 
-def _index(ids: list[bytes], path: Path) -> Array:
+def _index(ids: list[bytes], recipe: Recipe, path: Path) -> Array:
     if b"" in ids:
         raise LogError(f"{path}: ad number {ids.index(b'') + 1} has no id: give it one.")
     try:
-        return distinct_keys(ids)[1]
+        return distinct_keys(ids, recipe.normalizes_ids)[1]
     except RepeatedIdError as error:
         repeated = ids[error.row].decode()
         raise LogError(f"{path}: the id {repeated!r} has two rows: keep one.") from None

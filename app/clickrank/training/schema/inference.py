@@ -15,8 +15,8 @@ from clickrank.training.options import Options
 from clickrank.training.schema.column_stats import ColumnStats
 from clickrank.training.schema.leaks import leak
 from clickrank.training.schema.roles import Roles, crossed_columns, is_named_like_an_id
-from clickrank.values.spelling import ELAPSED
-from clickrank.values.times import EARLIEST_EPOCH, MOST
+from clickrank.values.styles import EARLIEST_EPOCH, ELAPSED
+from clickrank.values.times import MOST
 
 BINS = 32
 LEAST_PENALTY, VARIANCE_OF_SUM = 3, 2
