@@ -66,6 +66,11 @@ def test_an_id_among_guessed_numbers_is_not_rounded(tmp_path, cell):
         read(column(tmp_path, ["0", "7", cell]), wanted=wanted)
 
 
+def test_a_few_numbers_grouped_by_no_break_spaces_are_numbers(tmp_path):
+    path = column(tmp_path, ["1\xa0234,5", "12,25"])
+    assert open_log([path]).profile()["x"].kind is Kind.NUMBER
+
+
 def styled(style):
     return {"x": Spelling(name="x", kind=Kind.TIME, time_format=style)}
 

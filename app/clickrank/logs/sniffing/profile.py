@@ -144,7 +144,7 @@ def _as_number(values: pa.Array, counts: np.ndarray, mark: str) -> Profile:
     strays = counts[~is_number].sum() / counts.sum()
     if strays > STRAY_SHARE or matches(values, EXACT_ID).any():
         return Profile(Kind.CATEGORY)
-    if len(values) <= FEW_LEVELS and matches(values, r".*[^-+\d.,eE\s].*").any():
+    if len(values) <= FEW_LEVELS and matches(values, r".*[^-+\d.,eE\s\pZ].*").any():
         return Profile(Kind.CATEGORY)
     numbers = numbers_of(values.filter(is_number), mark)
     whole = bool((numbers == np.round(numbers)).all())
