@@ -49,6 +49,8 @@ class Options:
     memory: float | None = None
     """Bytes to plan for."""
     resume: bool = False
+    known_new: bool = False
+    """The caller knows that no row has been learnt, so resuming does not look for such rows."""
     half_life: float = 7.0
     """Days of log time in which old evidence loses half its weight; 0 for never."""
     gate: bool = False

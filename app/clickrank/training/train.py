@@ -60,7 +60,8 @@ def train(
         raise OptionError("--cluster needs Dask: install clickrank with its extra, [cluster].")
     if options.resume:
         assert live and live.ledger is not None, "resuming needs the live version's ledger"
-        refuse_learnt_rows(live.model, log)
+        if not options.known_new:
+            refuse_learnt_rows(live.model, log)
         options = inherited_options(live.model, options)
     while True:
         try:
@@ -80,7 +81,7 @@ def _train(log: Log, options: Options, live: Live | None, progress: Progress) ->
     parent = Parent.of(live.model, live.ledger, plan) if live and options.resume else None
     with closing(_learner(plan, parent, progress)) as learner:
         counts, held = learner.read(log)
-        if parent:
+        if parent and not options.known_new:
             refuse_learnt_rows(parent.model, log, counts)
         check_outcomes(log, plan.outcome, counts.rows, counts.clicks, counts.trials)
         result = _validate(learner, held, plan)
