@@ -55,6 +55,8 @@ class Options:
     """Days of log time in which old evidence loses half its weight; 0 for never."""
     gate: bool = False
     """Compare the new model with the live one."""
+    max_shift: float = 0.25
+    """The gate lets the click rate change by a factor of up to one plus this, either way."""
     cluster: str | None = None
 
     @property
@@ -75,6 +77,8 @@ class Options:
         check_negative_rate(self.negative_rate)
         if not self.half_life >= 0:
             raise OptionError(f"--half-life is {self.half_life}: give days, or 0 for no fading.")
+        if not self.max_shift >= 0:
+            raise OptionError(f"--max-shift is {self.max_shift}: give 0 or more, like 0.25.")
         if self.memory is not None and not 0 < self.memory < math.inf:
             raise OptionError("--memory must be a number of gigabytes above 0.")
         if self.max_features is not None and self.max_features < FEWEST_FEATURES:
