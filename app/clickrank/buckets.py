@@ -7,7 +7,14 @@ from contextlib import contextmanager
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
-from clickrank.errors import ClickrankError, OptionError
+from clickrank.errors import (
+    ClickrankError,
+    LogError,
+    OptionError,
+    StoreError,
+    TransientLogError,
+    TransientStoreError,
+)
 
 if TYPE_CHECKING:
     from obstore.store import S3Store
@@ -25,7 +32,11 @@ FAULTS = {
     "redirect": "the bucket is in another region: set AWS_REGION",
     "40[13] (Forbidden|Unauthorized)": "access is denied: check the AWS_* keys and their rights",
     "404 Not Found": "there is no such object: check the name",
+    "400 Bad Request(?!.*RequestTimeout)": "the request is refused: check the AWS_* variables",
 }
+"""Mistakes. Any other failure is worth a retry."""
+TRANSIENT = {LogError: TransientLogError, StoreError: TransientStoreError}
+OUTAGE_SECONDS = 120
 
 
 def split_url(url: str) -> tuple[str, str]:
@@ -36,13 +47,17 @@ def split_url(url: str) -> tuple[str, str]:
     return bucket, key
 
 
-def open_bucket(name: str, patient: bool = False) -> "S3Store":
-    """A client that gives up within seconds or, if patient, allows for large transfers."""
+def open_bucket(name: str, patient: bool = False, outlasting: bool = False) -> "S3Store":
+    """A client that gives up within seconds or, if patient, allows for large transfers.
+
+    An outlasting one keeps retrying through an outage.
+    """
     try:
         from obstore.store import S3Store
     except ImportError:
         raise OptionError("s3:// needs the s3 extra: pip install 'clickrank[s3]'") from None
     _check_credentials()
+    retries, seconds = (100, OUTAGE_SECONDS) if outlasting else (4, 60) if patient else (2, 3)
     return S3Store(
         name,
         client_options={
@@ -52,29 +67,36 @@ def open_bucket(name: str, patient: bool = False) -> "S3Store":
             "timeout": "1h" if patient else "10s",
         },
         retry_config={
-            "max_retries": 4 if patient else 2,
-            "retry_timeout": timedelta(seconds=60 if patient else 3),
+            "max_retries": retries,
+            "retry_timeout": timedelta(seconds=seconds),
+            "backoff": {
+                "init_backoff": timedelta(seconds=0.1),
+                "max_backoff": timedelta(seconds=3),
+                "base": 2,
+            },
         },
     )
 
 
 @contextmanager
-def reaching(url: str, error_type: type[ClickrankError]) -> Iterator[None]:
+def reaching(url: str, error_type: type[LogError | StoreError]) -> Iterator[None]:
     """Turn whatever goes wrong with S3 into one line."""
     from obstore.exceptions import BaseError
 
     try:
         yield
     except (BaseError, FileNotFoundError) as error:
-        raise error_type(f"{url}: {_fault(str(error))}.") from None
+        raise _reworded(url, str(error), error_type) from None
 
 
-def _fault(message: str) -> str:
+def _reworded(url: str, message: str, error_type: type[LogError | StoreError]) -> ClickrankError:
     for pattern, fault in FAULTS.items():
-        if re.search(pattern, message):
-            return fault
+        if re.search(pattern, message, re.DOTALL):
+            return error_type(f"{url}: {fault}.")
     cause = message.partition("\n")[0].rpartition(" - ")[2][:200]
-    return f"S3 failed ({cause}): check the network, AWS_ENDPOINT_URL and the AWS_* keys"
+    return TRANSIENT[error_type](
+        f"{url}: S3 failed ({cause}): check the network, AWS_ENDPOINT_URL and the AWS_* keys."
+    )
 
 
 def _check_credentials() -> None:

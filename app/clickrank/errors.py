@@ -1,8 +1,23 @@
-"""Mistakes that a user can mend. Each message says what is wrong, where, and what to do."""
+"""Mistakes that a user can mend, and faults that may pass.
+
+Each message says what is wrong, where, and what to do.
+"""
+
+import errno
+
+PASSING_FAULTS = {
+    *(errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.ESTALE, errno.EBUSY, errno.ENOLCK),
+    *(errno.ENOMEM, errno.EMFILE, errno.ENFILE, errno.EAGAIN),
+    *(errno.ENETDOWN, errno.ENETUNREACH, errno.EHOSTDOWN, errno.EHOSTUNREACH, errno.ENOTCONN),
+}
 
 
 class ClickrankError(ValueError):
     """Base of every error that is reported as one line, without a traceback."""
+
+
+class TransientError(ClickrankError):
+    """A fault of a disk, S3 or a cluster, after which the same command may well succeed."""
 
 
 class OptionError(ClickrankError):
@@ -43,3 +58,20 @@ class NoModelError(StoreError):
 
 class DamagedVersionError(StoreError):
     """A version that is incomplete, altered, or in a newer format."""
+
+
+class TransientStoreError(StoreError, TransientError):
+    """A store whose disk or service failed."""
+
+
+class TransientLogError(LogError, TransientError):
+    """A log whose service failed."""
+
+
+def is_transient(error: BaseException | None) -> bool:
+    """Whether a retry is worthwhile. An error that rewords another is judged by that one too."""
+    if isinstance(error, TransientError | ConnectionError | TimeoutError):
+        return True
+    if isinstance(error, OSError) and error.errno:
+        return error.errno in PASSING_FAULTS
+    return error is not None and is_transient(error.__context__)

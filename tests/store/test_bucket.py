@@ -38,7 +38,7 @@ def test_without_s3_commands_say_so_and_the_last_copy_loads(cli, bucket, s3_serv
         ended = cli("versions", "--store", bucket.location)
         store = open_store(bucket.location)
         assert store.load(store.remembered_live()).version == "v1"
-    assert (ended.code, ended.err.count("\n")) == (2, 1)
+    assert (ended.code, ended.err.count("\n")) == (1, 1)
     assert "AWS_ENDPOINT_URL" in ended.err
 
 

@@ -131,7 +131,7 @@ def race(place, action, names):
 
 
 def test_exactly_one_of_many_becomes_the_first_live(place):
-    won = race(place, lambda store, name: store.promote(name, only_if_first=True), "abcde")
+    won = race(place, lambda store, name: store.promote_if(name, None), "abcde")
     assert [name for name in won if won[name]] == [place.store.live()]
 
 

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from clickrank.errors import DamagedVersionError, NoModelError, StoreError
@@ -25,9 +27,9 @@ def test_publishing_does_not_promote(place):
     place.publish("v1", promote=False)
     with pytest.raises(NoModelError, match="clickrank promote v1"):
         place.store.load()
-    assert place.store.promote("v1", only_if_first=True)
+    assert place.store.promote_if("v1", None)
     place.publish("v2", promote=False)
-    assert not place.store.promote("v2", only_if_first=True)
+    assert not place.store.promote_if("v2", None)
     assert place.store.load().version == "v1"
     assert place.store.load("v2").version == "v2"
 
@@ -77,6 +79,33 @@ def test_rollback_steps_back_and_never_toggles(place):
     with pytest.raises(StoreError, match="was live before v1"):
         place.store.rollback()
     assert place.store.live() == "v1"
+
+
+def test_a_conditional_promotion_does_not_undo_a_rollback(place):
+    place.publish("v1", "v2")
+    place.publish("v3", promote=False)
+    place.store.rollback()
+    assert not place.store.promote_if("v3", "v2")
+    assert (place.store.live(), place.store.is_rolled_back()) == ("v1", True)
+    assert place.store.promote_if("v3", "v1")
+    assert (place.store.live(), place.store.is_rolled_back()) == ("v3", False)
+
+
+def test_a_rollback_is_remembered_until_any_promotion(place):
+    place.publish("v1", "v2")
+    place.store.rollback()
+    assert place.store.prune(keep=0) == ["v2"]
+    assert place.store.is_rolled_back()
+    place.store.promote("v1")
+    assert not place.store.is_rolled_back()
+    pointer = json.loads(bytes(place.objects.get("live.json").bytes()))
+    assert list(pointer) == ["format_version", "history", "pruning", "revision"]
+
+
+def test_a_spread_spares_an_old_version_that_was_live(place):
+    place.publish("v1", "v2", "v3", "v4")
+    place.store.prune(keep=0, spread=True)
+    assert {"v1", "v3", "v4"} <= set(place.names())
 
 
 def test_prune_spares_the_newest_the_live_one_and_the_one_that_rollback_needs(place):

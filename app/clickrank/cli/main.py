@@ -17,9 +17,9 @@ from clickrank.cli.simulate import simulate
 from clickrank.cli.train import train
 from clickrank.cli.versions import promote, prune, rollback, versions
 from clickrank.cli.weights import weights
-from clickrank.errors import ClickrankError
+from clickrank.errors import ClickrankError, is_transient
 
-USER_ERROR = 2
+WORTH_A_RETRY, USER_ERROR = 1, 2
 MODEL_COMMANDS = (demo, train, serve, join, predict, evaluate, weights, report)
 STORE_COMMANDS = (versions, promote, rollback, prune)
 
@@ -42,12 +42,12 @@ for command in (*MODEL_COMMANDS, *STORE_COMMANDS, simulate):
 
 
 def run(arguments: list[str] | None = None) -> None:
-    """Run one command and exit. A user's mistake is one line and exit code 2."""
+    """Run one command and exit. An error is one line, and exit code 1 or, for a mistake, 2."""
     try:
         app(arguments, prog_name="clickrank")
     except (ClickrankError, OSError) as error:
         say(f"error: {error}")
-        sys.exit(USER_ERROR)
+        sys.exit(WORTH_A_RETRY if is_transient(error) else USER_ERROR)
 
 
 def main() -> None:

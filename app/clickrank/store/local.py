@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from clickrank.errors import StoreError
+from clickrank.errors import StoreError, TransientStoreError, is_transient
 from clickrank.model.manifest import MANIFEST
 from clickrank.store.disk import STAGING_PREFIX, locked, replace_file, staging, sync
 from clickrank.store.storage import ABANDONED_SECONDS, POINTER, VERSIONS, Writer
@@ -34,6 +34,9 @@ class LocalStorage:
                 return False
             replace_file(self._root / POINTER, content)
             return True
+
+    def be_patient(self) -> None:
+        """A disk is waited for in any case."""
 
     def remembered_pointer(self) -> None:
         return None
@@ -88,7 +91,7 @@ class LocalStorage:
         try:
             yield
         except OSError as error:
-            raise StoreError(
+            raise (TransientStoreError if is_transient(error) else StoreError)(
                 f"the store {self._root} cannot be {action} ({error.strerror or error}): "
                 "mend that, or name another --store."
             ) from None

@@ -25,6 +25,8 @@ class Pointer:
     """Versions that are being deleted. They are gone to everybody else, `promote` above all."""
     revision: int = 0
     """Rises with every write, so that a pointer that changed and changed back is still noticed."""
+    is_rolled_back: bool = False
+    """From a rollback until the next promotion. It is written only while it is true."""
 
     @property
     def live(self) -> str | None:
@@ -36,10 +38,11 @@ class Pointer:
         return self.history[-2] if len(self.history) > 1 else None
 
     def promoted(self, version: str) -> "Pointer":
-        return replace(self, history=_without_repeats([*self.history, version])[-MAX_HISTORY:])
+        history = _without_repeats([*self.history, version])[-MAX_HISTORY:]
+        return replace(self, history=history, is_rolled_back=False)
 
     def rolled_back(self) -> "Pointer":
-        return replace(self, history=self.history[:-1])
+        return replace(self, history=self.history[:-1], is_rolled_back=True)
 
     def condemning(self, versions: Iterable[str]) -> "Pointer":
         """With these versions marked for deletion, but for the live one and the one before."""
@@ -52,6 +55,8 @@ class Pointer:
 
     def next_revision(self) -> bytes:
         content = asdict(replace(self, revision=self.revision + 1))
+        if not self.is_rolled_back:
+            del content["is_rolled_back"]
         return json.dumps({"format_version": FORMAT_VERSION, **content}, indent=1).encode()
 
 
@@ -60,7 +65,8 @@ def parse_pointer(content: bytes, location: str) -> Pointer:
         record = json.loads(content)
         if record["format_version"] <= FORMAT_VERSION:
             history, pruning = _names(record["history"]), _names(record["pruning"])
-            return Pointer(history, pruning, int(record["revision"]))
+            is_rolled_back = bool(record.get("is_rolled_back"))
+            return Pointer(history, pruning, int(record["revision"]), is_rolled_back)
     except (ValueError, KeyError, TypeError):
         raise StoreError(
             f"{location}/{POINTER} is damaged: delete it, then promote a version."

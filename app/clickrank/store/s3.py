@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any
 
 from clickrank.buckets import open_bucket, reaching, split_url
-from clickrank.errors import OptionError, StoreError
+from clickrank.errors import OptionError, StoreError, TransientStoreError
 from clickrank.model.manifest import MANIFEST
 from clickrank.store.copies import VersionCache
 from clickrank.store.storage import ABANDONED_SECONDS, POINTER, VERSIONS, Writer
@@ -20,21 +20,23 @@ if TYPE_CHECKING:
 
 Files = dict[str, "ObjectMeta"]
 
+POINTER_PUTS = 3
+
 
 class S3Storage:
     def __init__(self, url: str) -> None:
         bucket, prefix = split_url(url)
-        self._url = url
+        self._url, self._bucket, self._is_patient = url, bucket, False
         self._root = PurePosixPath(prefix.strip("/"))
         if ".." in self._root.parts or not url.isprintable():
             raise OptionError(f"{url!r} is no prefix that S3 takes: write s3://bucket/prefix.")
-        self._quick, self._patient = open_bucket(bucket), open_bucket(bucket, patient=True)
+        self._client, self._transfers = open_bucket(bucket), open_bucket(bucket, patient=True)
         endpoint = os.environ.get("AWS_ENDPOINT_URL") or os.environ.get("AWS_ENDPOINT", "")
         self._cache = VersionCache([endpoint, bucket, str(self._root)])
 
     def exists(self) -> bool:
         with self._reaching():
-            return bool(self._quick.list_with_delimiter(self._key(VERSIONS))["common_prefixes"])
+            return bool(self._client.list_with_delimiter(self._key(VERSIONS))["common_prefixes"])
 
     def read_pointer(self) -> tuple[bytes, object] | None:
         found = self._read(POINTER)
@@ -43,15 +45,27 @@ class S3Storage:
         return found
 
     def swap_pointer(self, content: bytes, tag: object) -> bool:
-        from obstore.exceptions import AlreadyExistsError, PreconditionError
+        """A put that failed may have landed, and then its retry loses the race against itself."""
+        try:
+            for _ in range(POINTER_PUTS):
+                with suppress(TransientStoreError):
+                    if self._put_pointer(content, tag):
+                        return True
+                found, found_tag = self._read(POINTER) or (None, None)
+                if found_tag != tag:
+                    return found == content
+        except TransientStoreError:
+            pass
+        raise TransientStoreError(
+            f"{self._url}: S3 failed, and the live version may or may not have changed: "
+            "look at `clickrank versions` before you try again."
+        )
 
-        mode: Any = {"e_tag": tag} if tag else "create"
-        with self._reaching(), suppress(AlreadyExistsError, PreconditionError):
-            self._quick.put(self._key(POINTER), content, mode=mode)
-            return True
-        # A put whose answer was lost is retried, and then loses the race against itself.
-        current = self._read(POINTER)
-        return current is not None and current[0] == content
+    def be_patient(self) -> None:
+        if not self._is_patient:
+            self._client = open_bucket(self._bucket, outlasting=True)
+            self._transfers = open_bucket(self._bucket, patient=True, outlasting=True)
+            self._is_patient = True
 
     def remembered_pointer(self) -> bytes | None:
         return self._cache.remembered()
@@ -85,7 +99,7 @@ class S3Storage:
             write(folder)
             with self._reaching():
                 for path in sorted(folder.iterdir(), key=lambda path: path.name == MANIFEST):
-                    self._patient.put(self._key(VERSIONS, version, path.name), path)
+                    self._transfers.put(self._key(VERSIONS, version, path.name), path)
 
     def remove(self, version: str) -> None:
         self._delete(self._files(version))
@@ -98,7 +112,16 @@ class S3Storage:
 
     def check_writable(self) -> None:
         with self._reaching():
-            self._quick.put(self._key(".writable"), b"")
+            self._client.put(self._key(".writable"), b"")
+
+    def _put_pointer(self, content: bytes, tag: object) -> bool:
+        from obstore.exceptions import AlreadyExistsError, PreconditionError
+
+        mode: Any = {"e_tag": tag} if tag else "create"
+        with self._reaching(), suppress(AlreadyExistsError, PreconditionError):
+            self._client.put(self._key(POINTER), content, mode=mode)
+            return True
+        return False
 
     def _key(self, *parts: str) -> str:
         return str(self._root.joinpath(*parts))
@@ -108,7 +131,7 @@ class S3Storage:
 
     def _read(self, *parts: str) -> tuple[bytes, object] | None:
         with self._reaching(), suppress(FileNotFoundError):
-            reply = self._quick.get(self._key(*parts))
+            reply = self._client.get(self._key(*parts))
             tag = reply.meta["e_tag"]
             return bytes(reply.bytes()), tag
         return None
@@ -117,7 +140,7 @@ class S3Storage:
         """The files of one version or of all. obstore asks for page after page."""
         versions: dict[str, Files] = defaultdict(dict)
         with self._reaching():
-            for file in self._quick.list(self._key(VERSIONS, *version)).collect():
+            for file in self._client.list(self._key(VERSIONS, *version)).collect():
                 parts = PurePosixPath(file["path"]).parts[len(self._root.parts) + 1 :]
                 if len(parts) == 2:
                     versions[parts[0]][parts[1]] = file
@@ -129,8 +152,8 @@ class S3Storage:
     def _download(self, files: Files, folder: Path) -> None:
         for name, file in files.items():
             with (folder / name).open("wb") as copy, self._reaching():
-                copy.writelines(self._patient.get(file["path"]))
+                copy.writelines(self._transfers.get(file["path"]))
 
     def _delete(self, files: Files) -> None:
         with self._reaching():
-            self._quick.delete([file["path"] for file in files.values()])
+            self._client.delete([file["path"] for file in files.values()])

@@ -20,7 +20,13 @@ class Storage(Protocol):
         """The pointer, and a tag for `swap_pointer`. None if there is none yet."""
 
     def swap_pointer(self, content: bytes, tag: object) -> bool:
-        """Replace the pointer atomically, unless it has changed since this tag (None: absent)."""
+        """Replace the pointer atomically, unless it has changed since this tag (None: absent).
+
+        False is also the answer if the reply was lost and another writer has replaced it since.
+        """
+
+    def be_patient(self) -> None:
+        """From now on, wait for a passing fault to pass. Servers never ask for this."""
 
     def remembered_pointer(self) -> bytes | None:
         """The pointer as this machine last read it, if the storage is remote."""

@@ -7,12 +7,14 @@ promote, roll back and prune at once.
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from clickrank.errors import DamagedVersionError, NoModelError, StoreError
+from clickrank.errors import DamagedVersionError, NoModelError, StoreError, TransientStoreError
 from clickrank.model.manifest import Manifest, damaged, parse_manifest
 from clickrank.store.pointer import Pointer, is_version_name, parse_pointer
+from clickrank.store.spread import spread_of
 from clickrank.store.storage import Storage, Writer
 
 if TYPE_CHECKING:
@@ -41,6 +43,10 @@ class Store:
     def live(self) -> str | None:
         """The live version. None if there is none, or no store yet."""
         return self._pointer().live
+
+    def is_rolled_back(self) -> bool:
+        """True from a rollback until the next promotion, even one of the live version."""
+        return self._pointer().is_rolled_back
 
     def remembered_live(self) -> str | None:
         """What was live when this machine last reached a remote store: for starting without it."""
@@ -78,35 +84,36 @@ class Store:
             raise self._no_model()
 
     def check_writable(self) -> None:
-        """Fail now, before any training, if publishing is bound to fail."""
+        """Fail now, before any training, if publishing is bound to fail.
+
+        After this or any write, faults of S3 are waited out, since there is work to lose.
+        """
         self._storage.check_writable()
+        self._storage.be_patient()
         self._pointer()
 
     def publish(self, version: str, write: Writer) -> None:
         """Add a version, whole or not at all, without making it live."""
         if not is_version_name(version):
             raise StoreError(f"{version!r} cannot name a version: use letters, digits and dashes.")
+        self._storage.be_patient()
         if self._storage.has(version):
             raise StoreError(f"{self.location} has version {version} already: use another name.")
         self._storage.add(version, write)
 
     def promote(self, version: str, only_if_first: bool = False) -> bool:
         """Make a version live, if it loads. Says whether it is live now."""
-        if only_if_first and (live := self.live()):
-            return live == version
-        self.load(version)
+        if only_if_first:
+            return self.promote_if(version, None)
+        return self._promote(version, lambda _: True)
 
-        def change(pointer: Pointer) -> Pointer:
-            if only_if_first and pointer.live:
-                return pointer
-            if version in pointer.pruning or not self._storage.has(version):
-                raise self._no_such(version)
-            return pointer.promoted(version)
-
-        return self._update(change).history[-1] == version
+    def promote_if(self, version: str, expected: str | None) -> bool:
+        """Promote only if `expected` is still live (None: nothing is). Says if `version` is now."""
+        return self._promote(version, lambda pointer: pointer.live == expected)
 
     def rollback(self) -> str:
         """Undo the last promotion that still stands. Returns the version that is live now."""
+        self._storage.be_patient()
         self._required_live()
 
         def change(pointer: Pointer) -> Pointer:
@@ -118,18 +125,43 @@ class Store:
             self.load(pointer.previous)
             return pointer.rolled_back()
 
-        return self._update(change).history[-1]
+        def has_landed(before: Pointer, now: Pointer) -> bool:
+            undone = before.history[-1]
+            return now.history.count(undone) < before.history.count(undone)
 
-    def prune(self, keep: int) -> list[str]:
-        """Delete all but the newest `keep`, the live one and the one before. Says which went."""
-        names = [listed.version for listed in self.versions()]
-        old = names[: max(len(names) - keep, 0)]
+        return self._update(change, has_landed).history[-1]
+
+    def prune(self, keep: int, spread: bool = False) -> list[str]:
+        """Delete all but the newest `keep`, the live one and the one before. Says which went.
+
+        With `spread`, some older ones stay too, ever further apart: see `store.spread`.
+        """
+        self._storage.be_patient()
+        versions = self.versions()
+        spared = spread_of(_created(versions), self._pointer().history) if spread else set()
+        old = {listed.version for listed in versions[: max(len(versions) - keep, 0)]} - spared
         condemned = self._update(lambda pointer: pointer.condemning(old)).pruning
         for version in condemned:
             self._storage.remove(version)
         self._update(lambda pointer: pointer.forgetting(condemned))
         self._storage.sweep()
         return list(condemned)
+
+    def _promote(self, version: str, is_allowed: Callable[[Pointer], bool]) -> bool:
+        self._storage.be_patient()
+        if not is_allowed(first := self._pointer()):
+            return first.live == version
+        self.load(version)
+
+        def change(pointer: Pointer) -> Pointer:
+            if not is_allowed(pointer):
+                return pointer
+            if version in pointer.pruning or not self._storage.has(version):
+                raise self._no_such(version)
+            return pointer.promoted(version)
+
+        # To promote again would undo a rollback that may have been aimed at this very promotion.
+        return self._update(change, lambda _, now: now.is_rolled_back).live == version
 
     def _pointer(self) -> Pointer:
         return self._tagged_pointer()[0]
@@ -138,13 +170,27 @@ class Store:
         found = self._storage.read_pointer()
         return (parse_pointer(found[0], self.location), found[1]) if found else (Pointer(), None)
 
-    def _update(self, change: Callable[[Pointer], Pointer]) -> Pointer:
+    def _update(
+        self,
+        change: Callable[[Pointer], Pointer],
+        has_landed: Callable[[Pointer, Pointer], bool] = lambda _before, _now: False,
+    ) -> Pointer:
+        """Apply a change, again if another writer came first.
+
+        If the pointer has moved on by two writes, the first may be ours with its reply lost.
+        `has_landed` judges that, for a change that must not be made twice.
+        """
+        pointer, tag = self._tagged_pointer()
         for _ in range(MAX_ATTEMPTS):
-            pointer, tag = self._tagged_pointer()
             changed = change(pointer)
             if changed == pointer or self._storage.swap_pointer(changed.next_revision(), tag):
                 return changed
-        raise StoreError(f"others keep changing the live version of {self.location}: try again.")
+            before, (pointer, tag) = pointer, self._tagged_pointer()
+            if pointer.revision > before.revision + 1 and has_landed(before, pointer):
+                return pointer
+        raise TransientStoreError(
+            f"others keep changing the live version of {self.location}: try again."
+        )
 
     def _names(self, pointer: Pointer) -> set[str]:
         return set(filter(is_version_name, self._storage.names())).difference(pointer.pruning)
@@ -177,6 +223,14 @@ class Store:
         return StoreError(
             f"{self.location} has no version {version!r}: `clickrank versions` lists those it has."
         )
+
+
+def _created(versions: list[Listed]) -> dict[str, float]:
+    return {
+        listed.version: datetime.fromisoformat(listed.manifest["created"]).timestamp()
+        for listed in versions
+        if listed.manifest
+    }
 
 
 def _age(listed: Listed) -> tuple[str, str, str]:
