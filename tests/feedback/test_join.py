@@ -301,3 +301,11 @@ def test_a_newer_format_is_refused(worker, join, tmp_path):
 def test_a_mistake_is_one_line(join, options, cure):
     ended = join(*options)
     assert ended.code == 2 and cure in ended.err and ended.err.count("\n") == 1
+
+
+def test_a_value_means_what_it_did_to_the_version_that_served_it(worker, join, column):
+    for at, mark in enumerate(".,"):
+        model = model_of(Field(name="price", kind="number", decimal=mark), version=f"v{at}")
+        worker.show(f"r{at}", at, model=model, price="1.234")
+    join()
+    assert list(map(float, column("price"))) == [1.234, 1234]

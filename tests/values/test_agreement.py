@@ -189,3 +189,16 @@ def test_nested_objects_flatten_as_in_files(cli, tmp_path):
     for features in ({"user": {"site": "a"}, "user.site": "b"}, {"user": {"site": {"name": "a"}}}):
         with pytest.raises(RequestError, match=r"user\.site"):
             model.predict(features)
+
+
+@pytest.mark.parametrize("has_table", [False, True])
+def test_a_decomposed_id_finds_its_weight_and_its_row(cli, tmp_path, has_table):
+    rows = [f"{row['site']},{click}\n" for row, click in meanings(random.Random(3), 500)]
+    (tmp_path / "log.csv").write_text("ad_id,click\n" + "".join(rows))
+    (tmp_path / "ads.csv").write_text("ad_id,bid\ncafé,2\nnews,1\n")
+    store, ads = tmp_path / "store", tmp_path / "ads.csv" if has_table else None
+    assert cli("train", tmp_path / "log.csv", "--no-search", "--store", store).code == 0
+    candidates = [{"id": unicodedata.normalize("NFD", "café")}]
+    with in_process(store, tmp_path, ads=ads) as client:
+        (ad,) = client.post("/rank", json={"candidates": candidates}).json()["ranked"]
+    assert ad["probability"] == pytest.approx(clickrank.load(store).predict({"ad_id": "café"}))

@@ -65,8 +65,16 @@ class OutputColumn:
             slots = pa.array(shown.slots, mask=shown.slots == NO_SLOT).cast(pa.string())
             has_names = shown.model.top_slot is None
             texts = pc.coalesce(texts, slots) if has_names else slots
-        values = typed(texts, self.column, self.time_zone)
+        values = typed(texts, *self._as_served(shown.model))
         return pc.if_else(texts.is_null(), ads[TIME], values) if self.role == "time" else values
+
+    def _as_served(self, model: Description) -> tuple[Column, str]:
+        """The spelling and zone of the version that served, if it read the same kind of value."""
+        name, kind = canonical(self.column.name), self.column.kind
+        for field in model.fields:
+            if canonical(field.name) == name and field.kind is kind:
+                return field, model.time_zone
+        return self.column, self.time_zone
 
 
 class JoinSchema:

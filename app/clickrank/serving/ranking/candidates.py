@@ -28,6 +28,7 @@ class CandidateReader:
     def __init__(self, recipe: Recipe, rows: RequestRows, ads: AdTable | None) -> None:
         self._recipe, self._reader, self._ads = recipe, rows.reader, ads
         self._ad_id = field_number(recipe, recipe.ad_id)
+        self._normalizes_ids = recipe.normalizes_ids
         self._ranked = ranked_fields(recipe, set(range(len(recipe.fields))))
         by_id = NO_FIELDS if self._ad_id is None else {self._ad_id}
         self.supplied = self._ranked & by_id | (ads.fields if ads else NO_FIELDS)
@@ -37,7 +38,7 @@ class CandidateReader:
     def read(self, listed: list[Any], context: Cells) -> tuple[CandidateSet, list[RecordLayout]]:
         """The candidates, and the layouts of the candidates' features if any were sent."""
         ids, records, bids = self._split(listed)
-        keys, _ = distinct_keys(ids)
+        keys, _ = distinct_keys(ids, self._normalizes_ids)
         rows, strangers = None, 0
         if self._ads:
             rows = np.empty(len(ids), np.int64)
