@@ -2,17 +2,38 @@ import errno
 import json
 import os
 import shutil
+import signal
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from clickrank.feedback import segments
+from clickrank.feedback import segments, spool
 from clickrank.feedback.journal import Journal
-from tests.servers import eventually, trained
+from tests.servers import eventually, publish, trained
 
 EVENT = {"request_id": "r", "id": 7, "type": "click"}
 ADS = [{"id": "7", "probability": 0.1}]
+KILLED_WITH_RANKS_WAITING = """
+import os, sys
+from pathlib import Path
+from clickrank.feedback import journal
+from clickrank.store import open_store
+
+journal.BATCH_SECONDS = 60
+model, ads = open_store(sys.argv[1]).load(), [{"id": "7", "probability": 0.1}]
+log = journal.Journal(Path(sys.argv[2]))
+log.record_rank(model, "written", 0.0, {}, ads)
+log.record_events([{"request_id": "written", "id": 7, "type": "click"}])
+for name, seconds in (("a", 1.0), ("b", 2.0), ("c", 3600.0)):
+    log.record_rank(model, name, seconds, {"text": "\\n\\n"}, ads)
+if sys.argv[3] == "after writing":
+    journal.Spool.clear = lambda _: os.kill(os.getpid(), 9)
+    log.close()
+os.kill(os.getpid(), 9)
+"""
 
 
 @pytest.fixture
@@ -58,6 +79,35 @@ def test_a_rank_is_in_the_log_before_its_event_is_acknowledged(journal, tmp_path
 def test_a_rank_reaches_the_log_without_any_event(journal, tmp_path):
     journal.record_rank(trained().model, "r", 0.0, {}, ADS)
     eventually(lambda: any(b'"r"' in path.read_bytes() for path in tmp_path.rglob("ranks-*")))
+
+
+@pytest.mark.parametrize("moment", ["before writing", "after writing"])
+def test_the_next_journal_writes_the_ranks_of_a_killed_one_once(tmp_path, moment):
+    store, log = tmp_path / "store", tmp_path / "log"
+    publish(store, "v1")
+    ended = subprocess.run([sys.executable, "-c", KILLED_WITH_RANKS_WAITING, store, log, moment])
+    assert ended.returncode == -signal.SIGKILL
+    for folder in (tmp_path / "another log", log, log):
+        Journal(folder).close()
+    found = records(log, "ranks")
+    names = sorted(rank["request_id"] for _, *ranks in found for rank in ranks)
+    assert names == ["a", "b", "c", "written"]
+    assert [rank["request_id"] for rank in found[-1][1:]] == ["c"]
+    assert all(header == found[0][0] for header, *_ in found)
+
+
+def test_the_spool_of_a_living_worker_is_left_alone(tmp_path):
+    living = spool.Spool(tmp_path)
+    living.add(b"{}\n", 0, {})
+    Journal(tmp_path).close()
+    living.close()
+    assert records(tmp_path, "ranks") == []
+
+
+def test_a_rank_too_large_for_the_spool_is_still_written(journal, tmp_path):
+    journal.record_rank(trained().model, "r", 0.0, {"text": "x" * spool.SPOOL_BYTES}, ADS)
+    journal.close()
+    assert [len(segment) for segment in records(tmp_path, "ranks")] == [2]
 
 
 def test_ranking_outlasts_a_stalled_disk_in_bounded_memory(journal, lost, tmp_path, monkeypatch):

@@ -17,6 +17,7 @@ from pydantic_core import to_json
 
 from clickrank.feedback.description import Description
 from clickrank.feedback.segments import HOUR, SegmentWriter, Stream
+from clickrank.feedback.spool import Spool, recover
 from clickrank.model.model import Model
 
 BATCH_SECONDS = 0.01
@@ -44,7 +45,8 @@ class Event(TypedDict):
 class _Batch:
     """The lines that wait to be written, by the segment that they go to."""
 
-    def __init__(self) -> None:
+    def __init__(self, spool: Spool) -> None:
+        self.spool = spool
         self.ranks: dict[tuple[Model, int], list[bytes]] = defaultdict(list)
         self.rank_bytes = self.lost_ranks = 0
         self.events: dict[int, tuple[list[bytes], Future[None]]] = defaultdict(
@@ -55,6 +57,7 @@ class _Batch:
 class Journal:
     """One thread does all the writing, so make the journal after any fork.
 
+    A rank waits with a copy in a spool, which the next journal writes if this process is killed.
     `on_lost` hears, on that thread, how many ranks were dropped.
     """
 
@@ -62,7 +65,8 @@ class Journal:
         _check_writable(folder)
         self._rank_writer = SegmentWriter(folder, Stream.RANKS, durable=False)
         self._event_writer = SegmentWriter(folder, Stream.EVENTS, durable=True)
-        self._on_lost, self._lock, self._batch = on_lost, threading.Lock(), _Batch()
+        self._folder, self._on_lost, self._lock = folder, on_lost, threading.Lock()
+        self._batch, self._spare_spool = _Batch(Spool(folder)), Spool(folder)
         self._is_closed, self._is_urgent = False, threading.Event()
         self._header: tuple[str, dict[str, Any]] = ("", {})
         self._thread = threading.Thread(target=self._run, name="journal", daemon=True)
@@ -81,10 +85,12 @@ class Journal:
         texts = [ad if type(ad["id"]) is str else _with_text_id(ad) for ad in ads]
         record = {"request_id": request_id, "time": time, "explored": explored}
         line = to_json({**record, "context": context, "ads": texts}) + b"\n"
+        hour, header = int(time // HOUR), self._header_of(model)
         with self._lock:
             self._batch.rank_bytes += len(line)
-            if self._batch.rank_bytes < BACKLOG_BYTES:
-                self._batch.ranks[model, int(time // HOUR)].append(line)
+            if self._batch.rank_bytes < BACKLOG_BYTES and not self._is_closed:
+                self._batch.ranks[model, hour].append(line)
+                self._batch.spool.add(line, hour, header)
             else:
                 self._batch.lost_ranks += 1
 
@@ -110,16 +116,26 @@ class Journal:
         self._thread.join()
 
     def _run(self) -> None:
+        self._recover()
         is_last = False
         while not is_last:
             self._is_urgent.wait(BATCH_SECONDS)
             self._is_urgent.clear()
             with self._lock:
-                batch, self._batch, is_last = self._batch, _Batch(), self._is_closed
+                batch, is_last = self._batch, self._is_closed
+                self._batch, self._spare_spool = _Batch(self._spare_spool), batch.spool
             self._write_ranks(batch)  # First, so that no event is acknowledged before its rank.
             self._write_events(batch)
         self._rank_writer.close()
         self._event_writer.close()
+        self._batch.spool.close()
+        self._spare_spool.close()
+
+    def _recover(self) -> None:
+        try:
+            recover(self._folder, self._rank_writer.append)
+        except Exception as error:  # The spool stays for the next worker.
+            _warn(error)
 
     def _write_ranks(self, batch: _Batch) -> None:
         self._rank_writer.close_if_spent()
@@ -129,6 +145,7 @@ class Journal:
             except Exception as error:  # Whatever it is, ranking and events must go on.
                 _warn(error)
                 batch.lost_ranks += len(lines)
+        batch.spool.clear()
         if batch.lost_ranks:
             self._on_lost(batch.lost_ranks)
 
@@ -143,10 +160,11 @@ class Journal:
                 written.set_exception(error)
 
     def _header_of(self, model: Model) -> dict[str, Any]:
-        if self._header[0] != model.version:
-            description = Description.of(model).model_dump(exclude_defaults=True)
-            self._header = model.version, {"model": description}
-        return self._header[1]
+        version, header = self._header
+        if version != model.version:
+            header = {"model": Description.of(model).model_dump(exclude_defaults=True)}
+            self._header = model.version, header
+        return header
 
 
 def _warn(error: Exception) -> None:
