@@ -50,3 +50,17 @@ def test_the_extra_is_named_where_it_is_missing(bench, monkeypatch):
     ended = bench.run(made_up(100), "--cluster", "tcp://127.0.0.1:1")
     assert ended.code == 2
     assert "[cluster]" in ended.err
+
+
+def test_a_scheduler_that_is_lost_or_gone_is_worth_a_retry(bench, monkeypatch):
+    driver = "clickrank.training.learners.cluster.driver"
+    settings = {"processes": False, "protocol": "tcp", "host": "127.0.0.1", "silence_logs": 50}
+    settings["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=1, dashboard_address=None, **settings) as doomed:
+        address = doomed.scheduler_address
+        monkeypatch.setattr(f"{driver}.ClusterLearner.add", lambda *_: doomed.close())
+        lost = bench.run(LOG, "--no-search", "--cluster", address)
+    monkeypatch.setattr(f"{driver}.CONNECT_SECONDS", 0.1)
+    gone = bench.run(LOG, "--no-search", "--cluster", address)
+    assert (lost.code, gone.code) == (1, 1)
+    assert "the cluster lost" in lost.err and address in gone.err

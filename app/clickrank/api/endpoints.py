@@ -67,7 +67,7 @@ class Endpoints:
             self._metrics.count("failed_feedback_writes")
             message = f"the events were not recorded ({error.strerror}): send them again later"
             raise HTTPException(503, message) from None
-        self._metrics.count("feedback_events", len(body["events"]))
+        self._metrics.recorded([event["type"] for event in body["events"]])
         return {"accepted": len(body["events"])}
 
     async def model(self) -> replies.ModelSummary:

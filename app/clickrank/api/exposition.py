@@ -1,8 +1,10 @@
 """All the workers' counts, summed, in Prometheus's text format."""
 
+import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +20,7 @@ from clickrank.compiled import Array
 from clickrank.model.model import Model
 from clickrank.model.scoring import MISSED, UNSEEN
 from clickrank.serving.reloading.announcements import announced
+from clickrank.values.styles import EARLIEST_EPOCH
 
 PREFIX = "clickrank_"
 
@@ -39,6 +42,7 @@ class _Workers(Collector):
             yield (_histogram if metric.bounds else _counter)(PREFIX + name, metric, series[name])
         yield _versions(self.folder)
         if self.model:
+            yield from _newest_row_age(self.model)
             yield from _fields(self.model, series[FIELDS])
 
 
@@ -64,6 +68,17 @@ def _versions(folder: Path) -> Family:
     for version, workers in versions.items():
         family.add_metric([version], workers)
     return family
+
+
+def _newest_row_age(model: Model) -> Iterator[Family]:
+    """Without dated rows, the age of the point up to which the feedback log was learnt, if any."""
+    now, ends = time.time(), (run["last_time"] for run in model.card["lineage"])
+    dates = [end for end in ends if end and EARLIEST_EPOCH <= end <= now]
+    if not dates and (learnt_until := model.card.get("learnt_until")):
+        dates = [datetime.fromisoformat(learnt_until).timestamp()]
+    if dates:
+        meaning = "Age of the newest row that the version being served has learnt."
+        yield GaugeMetricFamily(f"{PREFIX}newest_row_age_seconds", meaning, now - max(dates))
 
 
 def _is_alive(pid: int) -> bool:

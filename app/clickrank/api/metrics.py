@@ -41,6 +41,7 @@ METRICS = {
     "ignored_fields": Metric("Unknown field names, once for each request that had them."),
     "skipped_candidates": Metric("Candidates that could not be scored."),
     "feedback_events": Metric("Feedback events written to disk."),
+    "feedback": Metric("Feedback events written to disk, by type.", ("type",)),
     "failed_feedback_writes": Metric("Feedback requests that could not be written to disk."),
     "lost_rank_records": Metric("Rankings that could not be written to the log folder."),
 }
@@ -48,6 +49,7 @@ ROUTES = {
     *("/rank", "/predict", "/predict/batch", "/explain", "/feedback"),
     *("/model", "/health", "/ready", "/metrics", "other"),
 }
+EVENT_TYPES = ("impression", "click")
 FIELDS = "fields"
 """With a model's field names, the key of their tally: the rows MISSED, UNSEEN and SCORED."""
 SCORED = 2
@@ -74,6 +76,8 @@ class Metrics:
             self.count(name, 0)  # Prometheus sees no rise in a series that begins at 1.
         for route in ROUTES:
             self.count("errors", 0, route)
+        for kind in EVENT_TYPES:
+            self.count("feedback", 0, kind)
         self._probabilities = np.asarray(self._series["probabilities",])
         no_tally = np.zeros((SCORED, 0), np.int64)
         _add_scores(np.empty(0), self._probabilities, no_tally, np.zeros((SCORED + 1, 0)))
@@ -87,6 +91,11 @@ class Metrics:
         _observe(self._series["request_duration_seconds", route], SECONDS, seconds)
         if status >= 400:
             self.count("errors", 1, route)
+
+    def recorded(self, event_types: list[str]) -> None:
+        self.count("feedback_events", len(event_types))
+        for kind in EVENT_TYPES:
+            self.count("feedback", event_types.count(kind), kind)
 
     def scored(self, answer: Answer, model: Model) -> None:
         reply, totals = answer.reply, self._tallies.get(model.version)

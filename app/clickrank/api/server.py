@@ -22,7 +22,7 @@ from uvicorn.supervisors import Multiprocess
 
 from clickrank.api import logs
 from clickrank.api.protocol import Protocol
-from clickrank.errors import ClickrankError, OptionError
+from clickrank.errors import ClickrankError, OptionError, TransientError, is_transient
 from clickrank.serving.settings import Settings
 
 BACKLOG = 2048
@@ -34,7 +34,9 @@ KEEP_ALIVE_SECONDS = 75
 HUNG_SECONDS = 15
 SWITCH_SECONDS = 0.0005
 """How long a large request may keep the interpreter from the event loop at a time."""
-STARTED, FAILURE = "started", "failure"
+STARTED = "started"
+MISTAKE, FAULT = "mistake", "fault"
+"""Files in which a first worker says why it could not start."""
 
 log = logging.getLogger(__name__)
 
@@ -72,8 +74,9 @@ def run(settings: Settings, listener: socket.socket) -> None:
             for number in (signal.SIGTERM, signal.SIGINT):
                 signal.signal(number, signal.SIG_IGN)  # uvicorn raises them again once drained.
             uvicorn.Server(config).run([listener])
-        if (folder / FAILURE).exists():
-            raise ClickrankError((folder / FAILURE).read_text())
+        for name, error_type in ((MISTAKE, ClickrankError), (FAULT, TransientError)):
+            if (folder / name).exists():
+                raise error_type((folder / name).read_text())
 
 
 def _resolve(settings: Settings) -> tuple[Any, ...]:
@@ -144,7 +147,7 @@ def _reporting_failure(settings: Settings, folder: Path) -> Iterator[None]:
         if (folder / STARTED).exists():
             log.error("a worker could not start: %s", error)
             os._exit(1)
-        (folder / FAILURE).write_text(str(error))
+        (folder / (FAULT if is_transient(error) else MISTAKE)).write_text(str(error))
         os._exit(STARTUP_FAILURE)  # At once: the supervisor takes a slow exit for a hung worker.
 
 

@@ -6,6 +6,7 @@ import typer
 
 from clickrank.cli.common import DEFAULT_STORE, AsJson, StorePath, print_json
 from clickrank.cli.figures import table_lines
+from clickrank.errors import StoreError
 
 if TYPE_CHECKING:
     from clickrank.store import Listed, Store
@@ -35,7 +36,8 @@ def promote(
     """Make a version live, unless it is damaged. Servers follow by themselves."""
     opened = _existing(store)
     before = opened.live()
-    opened.promote(version)
+    if not opened.promote(version):
+        raise StoreError(f"someone rolled back meanwhile, and {version} is not live: ask them why.")
     _print_change(before, version, as_json)
 
 
@@ -47,11 +49,14 @@ def rollback(store: StorePath = DEFAULT_STORE, as_json: AsJson = False) -> None:
 
 def prune(
     keep: Annotated[int, typer.Option(min=0, metavar="N", help="How many of the newest to keep.")],
+    spread: Annotated[
+        bool, typer.Option("--spread", help="Keep some older ones too, ever further apart.")
+    ] = False,
     store: StorePath = DEFAULT_STORE,
     as_json: AsJson = False,
 ) -> None:
     """Delete old versions, but never the live one or the one that `rollback` needs."""
-    removed = _existing(store).prune(keep)
+    removed = _existing(store).prune(keep, spread)
     if as_json:
         print_json({"removed": removed})
     else:

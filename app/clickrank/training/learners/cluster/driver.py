@@ -1,15 +1,19 @@
 """The learner that directs a cluster. It holds the weights and the bounded hold-out, no more."""
 
 import operator
-from contextlib import ExitStack
+from collections.abc import Iterator
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, contextmanager
 from functools import reduce
 from typing import Any
 
 import dask
 import numpy as np
-from distributed import Client, Future
+from distributed import Client, Future, KilledWorker
+from distributed.client import ClosedClientError
+from distributed.comm import CommClosedError
 
-from clickrank.errors import OptionError
+from clickrank.errors import OptionError, TransientError
 from clickrank.features.encoder import Encoder
 from clickrank.logs import Batch, Log
 from clickrank.training.counts import LogCounts
@@ -25,6 +29,17 @@ SETTINGS = {"distributed.admin.large-graph-warning-threshold": "1TB"}
 """Weights travel inside tasks on purpose."""
 
 
+@contextmanager
+def _reporting_loss() -> Iterator[None]:
+    try:
+        yield
+    except (CancelledError, ClosedClientError, CommClosedError, KilledWorker) as error:
+        raise TransientError(
+            f"the cluster lost its scheduler or its workers ({type(error).__name__}): "
+            "look at their logs and their memory, then try again."
+        ) from None
+
+
 class ClusterLearner:
     def __init__(self, plan: Plan, progress: Progress) -> None:
         self._plan, self._progress = plan, progress
@@ -36,6 +51,7 @@ class ClusterLearner:
         self._added: list[Batch] = []
         self._fit, self._fitted_keys = ExactFit(plan, progress), np.empty(0, np.uint64)
 
+    @_reporting_loss()
     def read(self, log: Log) -> tuple[LogCounts, list[Batch]]:
         shards = log.shards(len(self._client.nthreads()))
         self._progress.say(f"Reading on the cluster, in {len(shards)} part(s).")
@@ -46,6 +62,7 @@ class ClusterLearner:
     def add(self, batch: Batch) -> None:
         self._added.append(batch)
 
+    @_reporting_loss()
     def fit(self, final: bool) -> Estimate:
         if self._added:
             self._parts.append(self._submit(parts.read_part, self._plan, tuple(self._added)))
@@ -76,7 +93,7 @@ def _connect(address: str, stack: ExitStack) -> Client:
         client = stack.enter_context(Client(address, timeout=CONNECT_SECONDS, set_as_default=False))
         client.wait_for_workers(1, timeout=WORKER_SECONDS)
     except (OSError, ValueError) as error:
-        raise OptionError(
+        raise (TransientError if isinstance(error, OSError) else OptionError)(
             f"--cluster {address}: {str(error).splitlines()[0].rstrip('.')}. Give the address of a "
             "Dask scheduler that has workers, like tcp://127.0.0.1:8786."
         ) from None
