@@ -103,6 +103,15 @@ def test_a_pickled_one_publishes_a_model_that_ranks(log, fitted, tmp_path):
     assert clickrank.load(tmp_path).version == promoted
 
 
+def test_promotion_passes_the_gate(log, fitted, tmp_path):
+    frame, clicks = log
+    live = fitted.publish(tmp_path)
+    inverted = pickle.loads(pickle.dumps(ClickClassifier(search=False).fit(frame, 1 - clicks)))
+    with pytest.warns(UserWarning, match="does not recognise this log"):
+        held = inverted.publish(tmp_path, promote=True)
+    assert clickrank.load(tmp_path).version == live != held
+
+
 def test_the_public_names_are_few_and_load_lazily():
     assert dir(clickrank) == ["ClickClassifier", "ClickrankError", "Predictor", "load"]
     assert all(getattr(clickrank, name).__name__ == name for name in clickrank.__all__)

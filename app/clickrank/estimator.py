@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from copy import copy
 from pathlib import Path
 from typing import Any, Self
 
@@ -23,7 +24,9 @@ from clickrank.model.scoring import sigmoid
 from clickrank.solvers import Settings
 from clickrank.store import open_store
 from clickrank.training.options import Declared, Options
+from clickrank.training.publishing import OVERTAKEN, publish
 from clickrank.training.train import train
+from clickrank.training.validation.gate import Verdict
 
 
 class ClickClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -32,6 +35,7 @@ class ClickClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     X is a pandas, Polars or Arrow frame of raw columns, which are matched by name; or an array of
     numbers, whose columns are named c1, c2 and so on. Of y's two classes the greater is the click.
     After `fit`, `model_.recipe` tells what was decided and `model_.card` the held-out figures.
+    A fitted estimator keeps its training rows, also when pickled, for the gate in `publish`.
     """
 
     def __init__(
@@ -75,6 +79,7 @@ class ClickClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             columns[weight] = _check_sample_weight(sample_weight, y, dtype=np.float64)
         with log_of_frame(columns) as log:
             self._trained = train(log, self._options(label, weight))
+        self._rows = {name: copy(column) for name, column in columns.items()}
         self.model_ = self._trained.model
         if not self.model_.card["converged"]:
             message = "The solver stopped before it converged: use solver='auto', or raise l2."
@@ -103,15 +108,26 @@ class ClickClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         is_click = self.decision_function(X) > 0
         return self.classes_[is_click.astype(int)]
 
-    def publish(self, store: str | Path = "model_store", *, promote: bool = False) -> str:
+    def publish(
+        self,
+        store: str | Path = "model_store",
+        *,
+        promote: bool = False,
+        max_shift: float = Options.max_shift,
+    ) -> str:
         """Add the model to a store, and return its version.
 
-        It goes live if it is the store's first, or if `promote` says so.
+        It goes live if it is the store's first, or if `promote` says so and it passes the gate of
+        `train --promote`. If it is held back, a warning says why.
         """
         check_is_fitted(self)
         target, version = open_store(store), self.model_.version
-        target.publish(version, self._trained.write)
-        target.promote(version, only_if_first=not promote)
+        trained, was_live = self._trained, target.live()
+        if promote and was_live:
+            with log_of_frame(self._rows) as log:
+                trained = trained.judged(target.load(was_live), log, max_shift)
+        if not publish(trained, target, was_live, promote) and promote:
+            warnings.warn(_held_back(version, trained.verdict), stacklevel=2)
         return version
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -143,6 +159,15 @@ class ClickClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             l2=self.l2,
             l1=self.l1,
         )
+
+
+def _held_back(version: str, verdict: Verdict | None) -> str:
+    is_held = verdict and not verdict.passed
+    ways_on = f"Make it live with `clickrank promote {version}`"
+    if verdict and verdict.shift:
+        ways_on += f", or fit again and publish with a max_shift above {verdict.shift:.2f}"
+    reason = verdict.reason if verdict and is_held else OVERTAKEN
+    return f"Version {version} is published, but held back: {reason}. {ways_on}."
 
 
 def _is_frame(X: Any) -> bool:

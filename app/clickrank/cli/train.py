@@ -1,12 +1,11 @@
 """`clickrank train`"""
 
-import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from clickrank.cli.common import DEFAULT_STORE, AsJson, Files, StorePath, listed_names, print_json
+from clickrank.cli.common import DEFAULT_STORE, AsJson, Files, StorePath, listed_names, print_json, say
 from clickrank.cli.option_groups import OutcomeOptions, ReadingOptions, flag, option, with_groups
 
 if TYPE_CHECKING:
@@ -24,8 +23,11 @@ def train(
     *,
     store: StorePath = DEFAULT_STORE,
     promote: Annotated[
-        bool, flag("--promote", "Make it live, unless it is significantly worse (exit 3).")
+        bool, flag("--promote", "Make it live, unless the gate holds it back (exit 3).")
     ] = False,
+    max_shift: Annotated[
+        float, option("X", "With --promote: the change in click rate that the gate lets through.")
+    ] = 0.25,
     resume: Annotated[bool, flag("--resume", "Go on from the live version.")] = False,
     half_life: Annotated[
         float, option("DAYS", "With --resume: how fast old evidence fades; 0 is never.")
@@ -67,6 +69,7 @@ def train(
     from clickrank.solvers import Settings
     from clickrank.store import open_store
     from clickrank.training.options import Declared, Options
+    from clickrank.training.publishing import publish
     from clickrank.training.train import train as fit
 
     lists = map(listed_names, (categorical, numeric, ignore, cross))
@@ -86,53 +89,43 @@ def train(
         resume=resume,
         half_life=half_life,
         gate=promote,
+        max_shift=max_shift,
         cluster=cluster,
     )
     options.check()
     target = open_store(store)
     target.check_writable()
-    live = _live(target, options)
+    was_live = target.live()
+    live = _live(target, was_live, options)
     with reading.open(files) as log, ShownProgress() as progress:
         trained = fit(log, options, live, progress)
-    _publish(trained, target, promote, as_json)
-
-
-def _live(store: "Store", options: "Options") -> "Live | None":
-    from clickrank.model.ledger import read_ledger
-    from clickrank.training.train import Live
-
-    if not options.resume and not (options.gate and store.live()):
-        return None
-    model = store.load()
-    return Live(model, read_ledger(store.folder(model.version)) if options.resume else None)
-
-
-def _publish(trained: "Trained", store: "Store", promote: bool, as_json: bool) -> None:
-    from clickrank.cli.training_output import summary_document, summary_lines
-    from clickrank.model.files import RECIPE
-
-    model, verdict = trained.model, trained.verdict
-    store.publish(model.version, trained.write)
-    is_live = store.promote(model.version, only_if_first=not (verdict and verdict.passed))
-    recipe = str(store.folder(model.version) / RECIPE)
-    if as_json:
-        outcome = {"live": is_live, "gate": verdict and verdict.reason, "recipe": recipe}
-        print_json(summary_document(model) | outcome)
-    else:
-        print(*summary_lines(model), "", f"Recipe: {recipe}", sep="\n")
-        print(*_closing_lines(trained, store, is_live), sep="\n")
+    is_live = publish(trained, target, was_live, promote)
+    _report(trained, target, is_live, promote, as_json)
     if promote and not is_live:
         raise typer.Exit(NOT_PROMOTED)
 
 
-def _closing_lines(trained: "Trained", store: "Store", is_live: bool) -> list[str]:
-    version, verdict = trained.model.version, trained.verdict
-    where = "" if store.location == DEFAULT_STORE else f" --store {shlex.quote(store.location)}"
-    gate = [f"{'Passed' if verdict.passed else 'Held back'}: {verdict.reason}."] if verdict else []
-    if is_live:
-        return [*gate, f"Version {version} is live. Serve it with: clickrank serve{where}"]
-    return [
-        *gate,
-        f"Version {version} is published. The live version is still {store.live()}.",
-        f"Make the new one live with: clickrank promote {version}{where}",
-    ]
+def _live(store: "Store", version: str | None, options: "Options") -> "Live | None":
+    from clickrank.model.ledger import read_ledger
+    from clickrank.training.train import Live
+
+    if not options.resume and not (options.gate and version):
+        return None
+    model = store.load(version)
+    return Live(model, read_ledger(store.folder(model.version)) if options.resume else None)
+
+
+def _report(trained: "Trained", store: "Store", is_live: bool, promote: bool, as_json: bool) -> None:
+    from clickrank.cli.training_output import closing_lines, summary_document, summary_lines
+    from clickrank.model.files import RECIPE
+
+    model, verdict = trained.model, trained.verdict
+    recipe = str(store.folder(model.version) / RECIPE)
+    closing = closing_lines(trained, store, is_live, promote)
+    if as_json:
+        outcome = {"live": is_live, "gate": verdict and verdict.reason, "recipe": recipe}
+        print_json(summary_document(model) | outcome)
+        if promote and not is_live:
+            say("\n".join(closing))
+    else:
+        print(*summary_lines(model), "", f"Recipe: {recipe}", *closing, sep="\n")

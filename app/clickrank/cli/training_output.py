@@ -1,16 +1,20 @@
 """What `train` prints: progress while it works, and a summary at the end."""
 
+import shlex
 import sys
 import time
 from collections import defaultdict
 from typing import Any, Self
 
-from clickrank.cli.common import say
+from clickrank.cli.common import DEFAULT_STORE, say
 from clickrank.cli.figures import figure_lines, printable
 from clickrank.features.recipe import Recipe
 from clickrank.model.model import Model
 from clickrank.solvers import Iteration
 from clickrank.training.progress import Progress
+from clickrank.store import Store
+from clickrank.training.publishing import OVERTAKEN
+from clickrank.training.train import Trained
 
 NAMES_LISTED = 30
 TERMINAL_SECONDS, LOG_SECONDS = 0.2, 5.0
@@ -73,6 +77,22 @@ def summary_lines(model: Model) -> list[str]:
         *held_out,
         *(["", *card["notes"]] if card["notes"] else []),
     ]
+
+
+def closing_lines(trained: Trained, store: Store, is_live: bool, promote: bool) -> list[str]:
+    """What became of a published version, why, and what to do next."""
+    version, verdict = trained.model.version, trained.verdict
+    where = "" if store.location == DEFAULT_STORE else f" --store {shlex.quote(store.location)}"
+    if is_live:
+        passed = [f"Passed: {verdict.reason}."] if verdict else []
+        return [*passed, f"Version {version} is live. Serve it with: clickrank serve{where}"]
+    published = [
+        f"Version {version} is published. The live version is {store.live()}.",
+        f"Make the new one live with: clickrank promote {version}{where}",
+    ]
+    if verdict and not verdict.passed:
+        return [f"Held back: {verdict.reason}.", *published, *verdict.ways_on()]
+    return [f"Held back: {OVERTAKEN}.", *published] if promote else published
 
 
 def summary_document(model: Model) -> dict[str, Any]:

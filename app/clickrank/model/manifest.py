@@ -39,6 +39,20 @@ class FieldShares(TypedDict):
     """Of the held-out rows, before they were learnt."""
 
 
+Period = tuple[int, float, float]
+"""The hour since 1970 at which it starts, its clicks, and its impressions before any sampling."""
+
+
+class Record(TypedDict):
+    """What the gate holds a later log against. A resumed version carries on its parent's."""
+
+    hours: list[Period]
+    """The latest rows."""
+    days: list[Period]
+    auc: tuple[float, float] | None
+    """On held-out rows, with its standard error."""
+
+
 class Card(TypedDict):
     """How a model came to be, and how well it did."""
 
@@ -64,6 +78,7 @@ class Card(TypedDict):
     notes: list[str]
     parent: str | None
     lineage: list[Run]
+    record: NotRequired[Record]
     learnt_until: NotRequired[str | None]
     """The feedback log's requests before this ISO time count as learnt."""
 

@@ -8,6 +8,7 @@ from clickrank.model.model import Model
 from clickrank.training.counts import LogCounts
 from clickrank.training.learners.estimate import Estimate
 from clickrank.training.plan import Plan
+from clickrank.training.validation.record import Recorder
 from clickrank.training.validation.result import HoldoutResult
 
 RUNS_KEPT = 400
@@ -21,12 +22,14 @@ def make_card(
     estimate: Estimate,
     result: HoldoutResult | None,
     parent: Model | None,
+    recorder: Recorder,
 ) -> Card:
     times = counts.first_time, counts.last_time
     first, last = (None if math.isnan(time) else float(time) for time in times)
     run = Run(
         version=version, rows=counts.rows, inputs=log.inputs(), first_time=first, last_time=last
     )
+    figures, inherited = result.figures if result else None, parent.card if parent else None
     return Card(
         rows=counts.rows,
         impressions=counts.trials,
@@ -40,11 +43,13 @@ def make_card(
         found_signal=(parent.card["found_signal"] or None) if parent else plan.found_signal,
         curve=estimate.curve,
         streamed=plan.streamed,
-        figures=result.figures if result else None,
+        figures=figures,
         held_out=plan.holdout.description if result else "none",
         notes=_notes(plan, estimate),
         parent=parent.version if parent else None,
         lineage=[*(parent.card["lineage"] if parent else ()), run][-RUNS_KEPT:],
+        record=recorder.record(figures, inherited),
+        learnt_until=recorder.learnt_until(inherited),
     )
 
 

@@ -3,6 +3,8 @@
 from clickrank.store import Store
 from clickrank.training.train import Trained
 
+OVERTAKEN = "the live version changed in the meantime. Run again, to be judged against that one"
+
 
 def publish(trained: Trained, store: Store, expected_live: str | None, promote: bool) -> bool:
     """Add the version to the store, and return whether it went live.

@@ -1,13 +1,14 @@
 """From a log to a model: plan, learn all but the held-out rows, judge, then learn those too."""
 
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
+from clickrank.columns import Kind
 from clickrank.errors import FitError, NotANumberError, OptionError
 from clickrank.features.encoder import Encoder
 from clickrank.logs import Batch, Log
@@ -18,6 +19,7 @@ from clickrank.model.lineage import extend_sketch
 from clickrank.model.manifest import new_version
 from clickrank.model.model import Model
 from clickrank.training.card import make_card
+from clickrank.training.counts import LogCounts
 from clickrank.training.learners.exact import ExactLearner
 from clickrank.training.learners.learner import Learner
 from clickrank.training.learners.streaming import StreamingLearner
@@ -26,7 +28,10 @@ from clickrank.training.plan import Plan, check_outcomes, make_plan
 from clickrank.training.progress import Progress
 from clickrank.training.resume import Parent, inherited_options, refuse_learnt_rows, remarks
 from clickrank.training.schema.roles import allowing_text
-from clickrank.training.validation.gate import Verdict, judge, rate_remarks
+from clickrank.training.validation.gate import Verdict, judge
+from clickrank.training.validation.live_scores import LiveScores
+from clickrank.training.validation.record import Recorder
+from clickrank.training.validation.watching import LOGGED_TIME, WatchedLog, watch
 from clickrank.training.validation.result import HoldoutResult
 
 SILENT = Progress()
@@ -46,6 +51,15 @@ class Trained:
     ledger: pa.Table
     verdict: Verdict | None
     """None without the gate, or a live version to beat."""
+    plan: Plan
+    result: HoldoutResult | None
+
+    def judged(self, live: Model, log: Log, max_shift: float) -> "Trained":
+        """With the gate's verdict against this version. `log` is the one that it was trained on."""
+        options = replace(self.plan.options, max_shift=max_shift)
+        options.check()
+        verdict = judge(live, log, replace(self.plan, options=options), self.result, None)
+        return replace(self, verdict=verdict)
 
     def write(self, folder: Path) -> None:
         write_ledger(folder, self.ledger)
@@ -79,28 +93,43 @@ def _train(log: Log, options: Options, live: Live | None, progress: Progress) ->
     plan = make_plan(log, options, progress)
     progress.decided(plan.recipe)
     parent = Parent.of(live.model, live.ledger, plan) if live and options.resume else None
+    rival = live.model if live and options.gate else None
+    recorder, scored = Recorder(plan), LiveScores.in_passing(rival, plan) if rival else None
     with closing(_learner(plan, parent, progress)) as learner:
-        counts, held = learner.read(log)
+        counts, held = _read(learner, log, plan, recorder, scored)
         if parent and not options.known_new:
             refuse_learnt_rows(parent.model, log, counts)
         check_outcomes(log, plan.outcome, counts.rows, counts.clicks, counts.trials)
         result = _validate(learner, held, plan)
-        verdict = judge(live.model, log, plan, counts, result) if live and options.gate else None
+        verdict = judge(rival, log, plan, result, scored) if rival else None
         for batch in held:
             learner.add(batch)
         estimate = learner.fit(final=True)
     del learner, held  # Their memory is needed for the model.
     estimate.features.counts[0] += counts.rows
     encoder, version = Encoder(plan.recipe), new_version()
-    card = make_card(version, log, plan, counts, estimate, result, parent.model if parent else None)
+    card = make_card(version, log, plan, counts, estimate, result, parent.model if parent else None, recorder)
     card["notes"] += remarks(parent.model, log, plan, counts) if parent else []
-    card["notes"] += rate_remarks(live.model, plan, counts) if live else []
     inherited = parent.model.sketch if parent else np.empty(0, np.uint64)
     scorer = estimate.scorer(encoder, options)
     model = Model(
         **vars(scorer), version=version, card=card, sketch=extend_sketch(inherited, counts.sketch)
     )
-    return Trained(model, estimate.ledger(encoder, options), verdict)
+    return Trained(model, estimate.ledger(encoder, options), verdict, plan, result)
+
+
+def _read(
+    learner: Learner, log: Log, plan: Plan, recorder: Recorder, scored: LiveScores | None
+) -> tuple[LogCounts, list[Batch]]:
+    if not plan.options.cluster:
+        return learner.read(WatchedLog(log, [recorder, scored] if scored else [recorder]))
+    counts, held = learner.read(log)  # Only the held-out rows, which are the latest, come here.
+    if held and not log.find(LOGGED_TIME):
+        recorder.add(recorder.measure(Batch.concat(held)))
+    else:
+        time = {plan.recipe.time: Kind.TIME} if plan.recipe.time else {}
+        watch(log, replace(plan.schema, kinds=time), recorder)
+    return counts, held
 
 
 def _learner(plan: Plan, parent: Parent | None, progress: Progress) -> Learner:

@@ -1,176 +1,120 @@
-"""Whether a new model is too much worse than the live one to replace it."""
+"""Whether a new model may replace the live one. It may if the answer to two questions is yes.
+
+1. Does the live version still recognise this log?
+2. Is the new version no worse on the newest rows that neither has learnt?
+"""
 
 import math
+import re
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 import numpy as np
 
-from clickrank.compiled import Array
+from clickrank.columns import canonical
 from clickrank.errors import LogError
-from clickrank.evaluation.figures import figures, paired_difference
-from clickrank.logs import Batch, Log
-from clickrank.model.batches import score, wanted
-from clickrank.model.lineage import has_learnt, recognised, signatures
+from clickrank.evaluation.figures import paired_difference
+from clickrank.logs import Log
+from clickrank.logs.sniffing.labels import LABEL_NAMES
 from clickrank.model.model import Model
-from clickrank.training.counts import LogCounts
 from clickrank.training.plan import Plan
-from clickrank.training.schema.inference import EMPTY
+from clickrank.training.validation.live_scores import LiveScores
+from clickrank.training.validation.recognition import Fault, find_fault
 from clickrank.training.validation.result import HoldoutResult
+from clickrank.training.validation.watching import LOGGED_TIME
 
-SIGNIFICANT = 2.33
-"""Standard errors: one equally good model in a hundred falls this far short."""
+SIGNIFICANT = 2.58
+"""Standard errors: one equally good model in two hundred falls this far short."""
 NEGLIGIBLE = 0.001
 """A share of the log loss that nobody would act on, however many rows make it significant."""
-FEWEST_FRESH_ROWS = 50
-SKILL_LOST = 1 / 3
-"""Traffic drifts. Beside a fair comparison, only a fall this large in the figures is a fault."""
-EMPTIED = 0.5
-"""A rise this large in a field's share of missing values."""
-ROWS_TO_TRY = 50_000
-RATE_MOVED = 3
+FEWEST_FRESH_ROWS = 10
 
 
 @dataclass(frozen=True)
 class Verdict:
     passed: bool
     reason: str
+    shift: float | None = None
+    """The least `--max-shift` that would have let this log through, if any."""
+    bad_until: datetime | None = None
+    """The end of the first bad days in a row, if they have dates."""
+
+    def ways_on(self) -> list[str]:
+        """What can be done about a version that was held, besides promoting it."""
+        shift = f"{math.ceil(self.shift * 100) / 100:g}" if self.shift else None
+        until = f"{self.bad_until:%Y-%m-%dT%H:%M:%SZ}" if self.bad_until else "TIME"
+        return [
+            f"If the click rate has really changed, run again with: --max-shift {shift}"
+            if shift
+            else "A larger --max-shift will not help: it allows only for a new click rate.",
+            "If the log is bad, mend it, or pass over it with: "
+            f"clickrank learn LOG_DIR --skip-until {until}",
+        ]
 
 
 def judge(
-    live: Model, log: Log, plan: Plan, counts: LogCounts, result: HoldoutResult | None
+    live: Model, log: Log, plan: Plan, result: HoldoutResult | None, scored: LiveScores | None
 ) -> Verdict:
-    """A broken log misleads a comparison on its own rows, so the records are checked too."""
-    if field := _emptied_field(live, plan, counts):
-        return Verdict(
-            False, f"{field} is mostly empty here, and was not in the live version's log"
-        )
-    if plan.found_signal is False and live.card["found_signal"]:
-        return Verdict(False, "nothing here predicts clicks, and in the live version's log it did")
-    if result is None:
-        return Verdict(not live.card["figures"], "too few rows were held out to compare the two")
-    if fault := _lost_signal(live, log, plan, result):
-        return Verdict(False, fault)
-    fair = _compare(live, log, plan, result)
-    on_record = _by_record(live.card["figures"], result.figures, SKILL_LOST if fair else 0)
-    return on_record if fair is None or (fair.passed and not on_record.passed) else fair
-
-
-def rate_remarks(live: Model, plan: Plan, counts: LogCounts) -> list[str]:
-    """The new model fits a log that lost its clicks or was sampled, so the gate lets it pass."""
-    card = live.card
-    before = _full_rate(card["clicks"], card["impressions"], card["options"]["negative_rate"])
-    now = _full_rate(counts.clicks, counts.trials, plan.options.negative_rate)
-    if max(now / before, before / now) < RATE_MOVED:
-        return []
-    return [
-        f"The click rate is {now:.3%} here, and was {before:.3%} in the live version's log. "
-        "Check the labels, and --negative-rate if either log was sampled."
-    ]
-
-
-def _full_rate(clicks: float, trials: float, negative_rate: float) -> float:
-    return clicks / (clicks + (trials - clicks) / negative_rate)
-
-
-def _emptied_field(live: Model, plan: Plan, counts: LogCounts) -> str | None:
-    fields = (field.name for field in plan.recipe.fields)
-    missing = dict(zip(fields, counts.missing / counts.rows, strict=True))
-    missing |= {name: 1.0 for name, reason in plan.recipe.ignored.items() if reason == EMPTY}
-    for name, share in missing.items():
-        field = live.recipe.field(name)
-        if field and share - live.card["fields"][field.name]["missing"] >= EMPTIED:
-            return name
-    return None
-
-
-def _lost_signal(live: Model, log: Log, plan: Plan, result: HoldoutResult) -> str | None:
-    """A small hold-out proves little, but the live version can be tried on the other rows too."""
-    before = live.card["figures"]
-    if not before or not _has_skill(before) or _has_skill(result.figures):
-        return None
+    """`scored` is from the trainer's own pass. Without it, the log is read again."""
+    label, live_label = plan.outcome.label, live.recipe.label
+    if not _is_same_label(label, live_label, log):
+        return _unrecognised(Fault(f"it predicts {live_label}, and the label here is {label}"))
     try:
-        rows = log.sample(wanted(live.recipe, plan.outcome), ROWS_TO_TRY)
-    except LogError:
-        return None
-    now = figures(score(live, rows), rows.clicks, rows.trials)
-    if now["auc_se"] is None or _has_skill(now):
-        return None
-    error = math.hypot(before["auc_se"], now["auc_se"])
-    if before["auc"] - now["auc"] <= SIGNIFICANT * error:
-        return None
+        scored = scored or LiveScores.read(live, plan, log, result.places if result else np.empty(0))
+    except LogError as error:
+        return _unrecognised(Fault(f"it cannot read it ({str(error).removesuffix('.')})"))
+    if fault := find_fault(scored, log):
+        return _unrecognised(fault)
+    passed, evidence = _is_no_worse(scored, log, result)
+    if passed:
+        return Verdict(True, f"the live version recognises this log, and {evidence}")
+    return Verdict(False, f"the new version {'is' if result else 'may be'} worse: {evidence}")
+
+
+def _unrecognised(fault: Fault) -> Verdict:
+    reason = f"the live version does not recognise this log: {fault.reason}"
+    return Verdict(False, reason, fault.shift, fault.until)
+
+
+def _is_same_label(label: str, live_label: str, log: Log) -> bool:
+    """The usual names all mean a click, and `join` calls any model's label by one of them."""
+    if canonical(label) == canonical(live_label):
+        return True
+    return _means_click(label) and (_means_click(live_label) or bool(log.find(LOGGED_TIME)))
+
+
+def _means_click(label: str) -> bool:
+    """A log without a header has only numbered names, which tell nothing else."""
+    bare = re.sub(r"[\W_]", "", canonical(label))
+    return any(re.fullmatch(pattern, bare) for pattern in (*LABEL_NAMES, r"c\d+"))
+
+
+def _is_no_worse(scored: LiveScores, log: Log, result: HoldoutResult | None) -> tuple[bool, str]:
+    recorded = scored.live.card["figures"]
+    if result is None:
+        return not recorded, "too few rows were held out to compare the two"
+    fresh, theirs = scored.on_fresh_rows(log, result.places)
+    if len(theirs) < FEWEST_FRESH_ROWS:
+        return _is_no_worse_on_record(recorded, result.figures)
+    ours, clicks, trials = result.probabilities[fresh], result.clicks[fresh], result.trials[fresh]
+    rate = scored.plan.options.negative_rate
+    excess, error = paired_difference(ours, theirs, clicks, trials, rate)
     return (
-        "neither version tells clicks from other rows here: the live one's AUC is "
-        f"{now['auc']:.3f}, and it recorded {before['auc']:.3f}"
+        excess <= max(SIGNIFICANT * error, NEGLIGIBLE * result.figures["log_loss"]),
+        f"on {len(ours):,} rows that neither has learnt, the new log loss is {abs(excess):.5f} "
+        f"{'above' if excess > 0 else 'below'} the live one (standard error {error:.5f})",
     )
 
 
-def _has_skill(measured: dict[str, Any]) -> bool:
-    error = measured["auc_se"]
-    return error is not None and measured["auc"] - 0.5 > SIGNIFICANT * error
-
-
-def _by_record(live: dict[str, Any] | None, new: dict[str, Any], tolerated: float) -> Verdict:
-    """Normalized entropy is the log loss over the base rate's, so it compares across logs."""
+def _is_no_worse_on_record(live: dict[str, Any] | None, new: dict[str, Any]) -> tuple[bool, str]:
+    """Where the live version has learnt the held-out rows, each is judged on its own hold-out."""
     key = "normalized_entropy"
     if not live or live[key] is None or new[key] is None:
-        return Verdict(True, "there are no held-out figures to compare")
+        return True, "there are no held-out figures to compare"
     error = math.hypot(live[f"{key}_se"] or 0, new[f"{key}_se"] or 0)
-    margin = max(SIGNIFICANT * error, tolerated * (1 - live[key]), NEGLIGIBLE)
-    return Verdict(
-        new[key] - live[key] <= margin,
-        f"its normalized entropy on held-out rows is {new[key]:.4f}, and the live version "
+    return (
+        new[key] - live[key] <= max(SIGNIFICANT * error, NEGLIGIBLE),
+        f"the new normalized entropy on held-out rows is {new[key]:.4f}, where the live version "
         f"recorded {live[key]:.4f} (standard error {error:.4f})",
     )
-
-
-def _compare(live: Model, log: Log, plan: Plan, result: HoldoutResult) -> Verdict | None:
-    """On the held-out rows that the live version can read and has not learnt."""
-    if plan.options.resume:
-        theirs = np.concatenate([_scored(live, batch, result)[1] for batch in result.batches])
-        fresh = np.ones(len(theirs), bool)
-    else:
-        try:
-            theirs, fresh = _score_afresh(live, log, plan, result)
-        except LogError:
-            return None
-    if np.count_nonzero(fresh) < FEWEST_FRESH_ROWS:
-        return None
-    ours, clicks, trials = result.probabilities[fresh], result.clicks[fresh], result.trials[fresh]
-    rate = plan.options.negative_rate
-    excess, error = paired_difference(ours, theirs[fresh], clicks, trials, rate)
-    return Verdict(
-        excess <= max(SIGNIFICANT * error, NEGLIGIBLE * result.figures["log_loss"]),
-        f"on {len(ours):,} rows that neither has learnt, its log loss is {abs(excess):.5f} "
-        f"{'above' if excess > 0 else 'below'} the live version's (standard error {error:.5f})",
-    )
-
-
-def _score_afresh(live: Model, log: Log, plan: Plan, result: HoldoutResult) -> tuple[Array, Array]:
-    """The live recipe may read other columns, or read them otherwise: so the log is read again."""
-    batches = log.read(wanted(live.recipe, plan.outcome), lambda b: _scored(live, b, result))
-    held, scores, matches, learnt_places = map(np.concatenate, zip(*batches, strict=True))
-    theirs, fresh = np.zeros(len(result.places)), np.zeros(len(result.places), bool)
-    theirs[held], fresh[held] = scores, True
-    if has_learnt(live, log.inputs(), matches):
-        fresh &= _is_apart(result.places, learnt_places)
-    return theirs, fresh
-
-
-def _scored(live: Model, batch: Batch, result: HoldoutResult) -> tuple[Array, Array, Array, Array]:
-    """Which held-out rows are here and their scores; the learnt signatures and their places."""
-    cells = live.encoder.cells(batch.columns, len(batch))
-    numbers = np.minimum(np.searchsorted(result.places, batch.place), len(result.places) - 1)
-    held = np.flatnonzero(result.places[numbers] == batch.place)
-    scores = live.probabilities(cells._replace(values=cells.values.take(held, axis=1)))
-    rows, signed = signatures(live.encoder, cells, batch.clicks, batch.trials)
-    matches = recognised(live, signed)
-    return numbers[held], scores, matches, batch.place[rows[np.isin(signed, matches)]]
-
-
-def _is_apart(places: Array, learnt: Array) -> Array:
-    """Whether rows lie clear of the stretch of the log in which learnt rows were recognised."""
-    if len(learnt) < 2:
-        return np.zeros(len(places), bool)
-    margin = 20 * np.ptp(learnt) / len(learnt)
-    return (places < learnt.min() - margin) | (places > learnt.max() + margin)

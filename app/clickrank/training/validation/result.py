@@ -17,7 +17,6 @@ from clickrank.training.plan import Plan
 
 @dataclass(frozen=True)
 class HoldoutResult:
-    batches: list[Batch]
     places: Array
     probabilities: Array
     clicks: Array
@@ -47,7 +46,7 @@ class HoldoutResult:
         unseen = {
             field.name: share for field, share in zip(plan.recipe.fields, shares, strict=True)
         }
-        return cls(batches, places, probabilities, clicks, trials, measured, unseen)
+        return cls(places, probabilities, clicks, trials, measured, unseen)
 
 
 def _may_occur(keys: Array, encoder: Encoder, batches: list[Batch]) -> Array:
