@@ -1,4 +1,4 @@
-"""The gate's two errors on simulated logs: ruined ones that it passes, and sound ones that it holds.
+"""The gate's two errors on simulated logs: ruined ones passed, and sound ones held.
 
 python -m benchmarks.gate [--runs 20] [--seed 0]
 """
@@ -153,10 +153,10 @@ def main() -> None:
     ]
     runs = pl.DataFrame(rows, ["kind", "log", "held", "unrecognised"], orient="row")
     counts = [pl.len(), pl.col("held").sum(), pl.col("unrecognised").sum()]
-    print(markdown_heading("kind", "log", "runs", "held", "by the first question"))
+    print(markdown_heading(["kind", "log", "runs", "held", "by the first question"]))
     for table in (runs, runs.with_columns(log=pl.lit("all"))):
         for row in table.group_by("kind", "log", maintain_order=True).agg(counts).rows():
-            print(markdown_row(*row))
+            print(markdown_row(row))
 
 
 if __name__ == "__main__":

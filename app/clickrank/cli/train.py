@@ -5,7 +5,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from clickrank.cli.common import DEFAULT_STORE, AsJson, Files, StorePath, listed_names, print_json, say
+from clickrank.cli.common import (
+    DEFAULT_STORE,
+    AsJson,
+    Files,
+    StorePath,
+    listed_names,
+    print_json,
+    say,
+)
 from clickrank.cli.option_groups import OutcomeOptions, ReadingOptions, flag, option, with_groups
 
 if TYPE_CHECKING:
@@ -115,7 +123,9 @@ def _live(store: "Store", version: str | None, options: "Options") -> "Live | No
     return Live(model, read_ledger(store.folder(model.version)) if options.resume else None)
 
 
-def _report(trained: "Trained", store: "Store", is_live: bool, promote: bool, as_json: bool) -> None:
+def _report(
+    trained: "Trained", store: "Store", is_live: bool, promote: bool, as_json: bool
+) -> None:
     from clickrank.cli.training_output import closing_lines, summary_document, summary_lines
     from clickrank.model.files import RECIPE
 

@@ -11,8 +11,8 @@ from clickrank.cli.figures import figure_lines, printable
 from clickrank.features.recipe import Recipe
 from clickrank.model.model import Model
 from clickrank.solvers import Iteration
-from clickrank.training.progress import Progress
 from clickrank.store import Store
+from clickrank.training.progress import Progress
 from clickrank.training.publishing import OVERTAKEN
 from clickrank.training.train import Trained
 

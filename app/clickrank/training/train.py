@@ -31,8 +31,8 @@ from clickrank.training.schema.roles import allowing_text
 from clickrank.training.validation.gate import Verdict, judge
 from clickrank.training.validation.live_scores import LiveScores
 from clickrank.training.validation.record import Recorder
-from clickrank.training.validation.watching import LOGGED_TIME, WatchedLog, watch
 from clickrank.training.validation.result import HoldoutResult
+from clickrank.training.validation.watching import LOGGED_TIME, WatchedLog, watch
 
 SILENT = Progress()
 
@@ -108,7 +108,9 @@ def _train(log: Log, options: Options, live: Live | None, progress: Progress) ->
     del learner, held  # Their memory is needed for the model.
     estimate.features.counts[0] += counts.rows
     encoder, version = Encoder(plan.recipe), new_version()
-    card = make_card(version, log, plan, counts, estimate, result, parent.model if parent else None, recorder)
+    card = make_card(
+        version, log, plan, counts, estimate, result, parent.model if parent else None, recorder
+    )
     card["notes"] += remarks(parent.model, log, plan, counts) if parent else []
     inherited = parent.model.sketch if parent else np.empty(0, np.uint64)
     scorer = estimate.scorer(encoder, options)

@@ -61,7 +61,9 @@ def judge(
     if not _is_same_label(label, live_label, log):
         return _unrecognised(Fault(f"it predicts {live_label}, and the label here is {label}"))
     try:
-        scored = scored or LiveScores.read(live, plan, log, result.places if result else np.empty(0))
+        scored = scored or LiveScores.read(
+            live, plan, log, result.places if result else np.empty(0)
+        )
     except LogError as error:
         return _unrecognised(Fault(f"it cannot read it ({str(error).removesuffix('.')})"))
     if fault := find_fault(scored, log):

@@ -5,7 +5,6 @@ A new model fits a ruined log well, so only the live version can tell that the l
 
 import math
 import operator
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import reduce
@@ -104,7 +103,7 @@ class _Examiner:
         return bool(recipe.field(name)) or recipe.ignored.get(self._log.find(name) or "") == EMPTY
 
     def _lost_ranking(self, scores: Scores, errors: float) -> Fault | None:
-        """Its own scores say how well these rows can be ranked; its record, if it overrates that."""
+        """Its scores say how well these rows can be ranked, and its record if it overrates that."""
         measured = figures_of(scores)
         auc, error = measured["auc"], measured["auc_se"]
         if error is None or scores.total(1, 0) < FEWEST_CLICKS * self._dispersion:
@@ -116,7 +115,7 @@ class _Examiner:
                 return None
         return Fault(
             f"it no longer ranks the rows: its AUC is {auc:.3f} (standard error {error:.3f}), "
-            f"where {min(references)[0]:.3f} was to be expected"
+            f"where {min(usual for usual, _ in references):.3f} was to be expected"
         )
 
     def _moved_level(self, stretch: Stretch, errors: float) -> Fault | None:

@@ -59,7 +59,9 @@ class Recorder:
         if self._last_logged == -math.inf:
             return inherited
         own = datetime.fromtimestamp(self._last_logged, UTC) + timedelta(microseconds=1)
-        return inherited if inherited and datetime.fromisoformat(inherited) > own else own.isoformat()
+        return (
+            inherited if inherited and datetime.fromisoformat(inherited) > own else own.isoformat()
+        )
 
     def _periods(self) -> list[Period]:
         """Weights are scaled so that a count of clicks tells how sure its rate is."""
