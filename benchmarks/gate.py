@@ -156,7 +156,7 @@ def main() -> None:
     print(markdown_heading(["kind", "log", "runs", "held", "by the first question"]))
     for table in (runs, runs.with_columns(log=pl.lit("all"))):
         for row in table.group_by("kind", "log", maintain_order=True).agg(counts).rows():
-            print(markdown_row(row))
+            print(markdown_row(list(map(str, row))))
 
 
 if __name__ == "__main__":
