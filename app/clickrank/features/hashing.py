@@ -70,6 +70,11 @@ def has_exponent(data: Array, start: int, end: int) -> bool:
 
 
 @inlined
+def starts_exponent(letter: int, sign: int) -> bool:
+    return (letter | 32 == LETTER_E) & ((sign == MINUS) | (sign == PLUS))
+
+
+@inlined
 def text_end(data: Array, start: int) -> int:
     """Where the text that starts here meets a zero byte, which it must."""
     end = start
@@ -162,8 +167,7 @@ def _is_padding(data: Array, at: int, end: int) -> bool:
 @inlined
 def _follows_e(data: Array, at: int) -> bool:
     """Whether this is the sign of an exponent."""
-    sign = data[np.uint64(at)]
-    return sign <= MINUS and sign >= PLUS and data[np.uint64(at - 1)] | 32 == LETTER_E
+    return starts_exponent(data[np.uint64(at - 1)], data[np.uint64(at)])
 
 
 @inlined

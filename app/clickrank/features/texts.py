@@ -7,7 +7,13 @@ import numpy as np
 
 from clickrank.columns import ITEM_SEPARATOR, Kind
 from clickrank.compiled import Array, kernel, read_only
-from clickrank.features.hashing import category_code, category_span, fold_case, has_exponent
+from clickrank.features.hashing import (
+    category_code,
+    category_span,
+    fold_case,
+    has_exponent,
+    starts_exponent,
+)
 from clickrank.features.recipe import Field
 from clickrank.nulls import is_valid
 from clickrank.values.categories import is_composed, normal_form
@@ -47,16 +53,17 @@ class Texts(NamedTuple):
     def normalized(self, are_lists: bool) -> "Texts":
         """Each text in its normal form. The few that may change are written again at the end."""
         data, starts, ends = self._arguments()
-        if are_lists:
-            item_starts, item_ends, rows = _split(data, starts, ends)
-            odd = np.unique(
-                rows[_with_exponent(data, read_only(item_starts), read_only(item_ends))]
-            )
+        used = data[starts.min(initial=len(data)) : ends.max(initial=0)]
+        is_ascii, has_signs = _survey(used)
+        if not (is_ascii or is_composed(used.tobytes())):
+            odd = np.arange(len(starts))
+        elif not has_signs:
+            return self
+        elif are_lists:
+            items, rows = Texts(data, starts, ends).items()
+            odd = np.unique(rows[_with_exponent(*items._arguments())])
         else:
             odd = np.flatnonzero(_with_exponent(data, starts, ends))
-        used = data[starts.min(initial=len(data)) : ends.max(initial=0)]
-        if used.max(initial=0) > LAST_ASCII and not is_composed(used.tobytes()):
-            odd = np.arange(len(starts))
         if not len(odd):
             return self
         old = [data[starts[at] : ends[at]].tobytes() for at in odd.tolist()]
@@ -121,6 +128,16 @@ def _hash(data: Array, starts: Array, ends: Array) -> Array:
     for text in range(len(starts)):
         codes[text] = category_code(data, int(starts[text]), int(ends[text]))
     return codes
+
+
+@kernel
+def _survey(data: Array) -> tuple[bool, bool]:
+    """Whether all is ASCII, and whether a sign follows an `e`. With no branch, it vectorizes."""
+    bits, signs = data[0] if len(data) else np.uint8(0), np.uint8(0)
+    for at in range(len(data) - 1):
+        bits = np.uint8(bits | data[at + 1])
+        signs = np.uint8(signs | starts_exponent(data[at], data[at + 1]))
+    return bits <= LAST_ASCII, signs != 0
 
 
 @kernel

@@ -15,7 +15,7 @@ from clickrank.values.cells import Floats
 @dataclass(frozen=True)
 class Batch:
     columns: dict[str, Any]
-    """Categories and bags as Arrow text, plain or dictionary; numbers and times as `Floats`."""
+    """Categories and lists as Arrow text, plain or dictionary; numbers and times as `Floats`."""
     clicks: Floats
     trials: Floats
     """Both weighted, and zero where no outcome is wanted."""

@@ -14,7 +14,7 @@ from clickrank.columns import Kind, canonical
 from clickrank.errors import LogError, NotANumberError
 from clickrank.logs.batch import Batch
 from clickrank.logs.formats.schemas import conformed
-from clickrank.logs.formats.source import BAD_ROWS, SKIP_CURE, RawRows, Request, Source, Windows
+from clickrank.logs.formats.source import BAD_ROWS, SKIP_CURE, RawRows, Selection, Source, Windows
 from clickrank.logs.options import Outcome, ReadOptions, ReadSchema
 from clickrank.logs.sniffing.labels import label_values
 from clickrank.logs.sniffing.resolver import FormatResolver
@@ -28,41 +28,41 @@ LARGEST_AMOUNT = 1e15
 
 
 class Converter:
-    """What is wanted, matched with one source's columns and their spelling."""
+    """A schema, matched with one source's columns and their spelling."""
 
     def __init__(
         self,
         source: Source,
         resolver: FormatResolver,
-        wanted: ReadSchema,
+        schema: ReadSchema,
         options: ReadOptions,
         raw: pa.Schema | None,
     ) -> None:
         """`raw` is the schema in which to keep the cells as they were, if any."""
-        self.wanted, self.resolver, self.raw = wanted, resolver, raw
+        self.schema, self.resolver, self.raw = schema, resolver, raw
         self.skip_bad_rows = options.skip_bad_rows
-        present = (name for name in wanted.columns if canonical(name) in source.columns)
+        present = (name for name in schema.columns if canonical(name) in source.columns)
         self.spelled = {name: source.columns[canonical(name)] for name in present}
-        self.kinds = {name: kind for name, kind in wanted.kinds.items() if name in self.spelled}
+        self.kinds = {name: kind for name, kind in schema.kinds.items() if name in self.spelled}
         self.styles = {
-            name: resolver.time_style(self.spelled[name], wanted.spelling(name).time_format)
+            name: resolver.time_style(self.spelled[name], schema.spelling(name).time_format)
             for name, kind in self.kinds.items()
             if kind is Kind.TIME
         }
         others = {self.spelled[name] for name, kind in self.kinds.items() if kind != Kind.NUMBER}
         types = {name: resolver.quick_type(name) for name in {*self.spelled.values()} - others}
         self.quick_types = {name: kind for name, kind in types.items() if kind is not None}
-        guessed = wanted.tentative & self.kinds.keys() if source.size <= WATCHED_BYTES else ()
+        guessed = schema.tentative & self.kinds.keys() if source.size <= WATCHED_BYTES else ()
         self._watched = {self.spelled[name] for name in guessed}
 
-    def request(self, windows: Windows) -> Request:
-        if self.wanted.keep_raw:
-            return Request(windows, skip_bad_rows=self.skip_bad_rows)
+    def selection(self, windows: Windows) -> Selection:
+        if self.schema.keep_raw:
+            return Selection(windows, skip_bad_rows=self.skip_bad_rows)
         columns = list(dict.fromkeys(self.spelled.values()))
         numbers = {
             name: kind for name, kind in self.quick_types.items() if name not in self._watched
         }
-        return Request(windows, columns, numbers, self.skip_bad_rows)
+        return Selection(windows, columns, numbers, self.skip_bad_rows)
 
     def batch(self, rows: RawRows) -> Batch:
         return _Conversion(self, rows).batch()
@@ -78,14 +78,14 @@ class _Conversion:
         self._skipped = Counter(rows.skipped)
 
     def batch(self) -> Batch:
-        wanted, rows = self._converter.wanted, self._rows
-        clicks, trials = self._outcome(wanted.outcome)
+        schema, rows = self._converter.schema, self._rows
+        clicks, trials = self._outcome(schema.outcome)
         columns = {name: self._column(name, kind) for name, kind in self._converter.kinds.items()}
         if self._errors:
             raise min(self._errors, key=lambda error: error[0])[1]()
         self._skipped[BAD_ROWS] += int(self._bad.sum())
-        schema = self._converter.raw
-        raw = None if schema is None else conformed(rows.table, schema)
+        kept = self._converter.raw
+        raw = None if kept is None else conformed(rows.table, kept)
         batch = Batch(columns, clicks, trials, rows.place, +self._skipped, raw)
         return batch.take(~self._bad) if self._bad.any() else batch
 
@@ -100,16 +100,16 @@ class _Conversion:
 
     def _checked_numbers(self, name: str) -> Parsed:
         parsed, error = self._numbers(name), partial(NotANumberError, column=name)
-        wanted = self._converter.wanted
-        if name in wanted.lenient or wanted.spelling(name).words_are_missing:
+        schema = self._converter.schema
+        if name in schema.lenient or schema.spelling(name).words_are_missing:
             return replace(parsed, placeholders=parsed.placeholders + int(parsed.bad.sum()))
         self._reject(parsed.bad, name, "is not a number", error)
-        if name in self._converter.wanted.tentative:
+        if name in self._converter.schema.tentative:
             self._reject(are_ids(self._cells(name), parsed.values), name, "is an id", error)
         return parsed
 
     def _checked_times(self, name: str) -> Parsed:
-        style, zone = self._converter.styles[name], self._converter.wanted.time_zone
+        style, zone = self._converter.styles[name], self._converter.schema.time_zone
         parsed = parse_times(self._cells(name), style, zone)
         self._reject(parsed.bad, name, "is not a time like 2026-03-09 14:30")
         return parsed
@@ -150,7 +150,7 @@ class _Conversion:
         column, cells = self._converter.spelled[name], self._cells(name)
         with suppress(pa.ArrowInvalid):
             cells = cells.cast(self._converter.quick_types.get(column, cells.type))
-        hint = self._converter.wanted.spelling(name).decimal
+        hint = self._converter.schema.spelling(name).decimal
         return parse_numbers(cells, partial(self._converter.resolver.decimal_mark, column, hint))
 
     def _cells(self, name: str) -> pa.Array:
@@ -162,7 +162,7 @@ class _Conversion:
         if not rows.any():
             return
         self._bad |= rows
-        if not self._converter.skip_bad_rows or name in self._converter.wanted.tentative:
+        if not self._converter.skip_bad_rows or name in self._converter.schema.tentative:
             row = int(rows.argmax())
             self._errors.append((row, lambda: error(self._message(row, name, fault))))
 
@@ -173,23 +173,23 @@ class _Conversion:
         return f"{self._rows.where(row)}, column {column!r}: {shown} {fault}: {SKIP_CURE}."
 
 
-def lacking(source: Source, wanted: ReadSchema) -> list[str]:
-    needed = (name for name in wanted.columns if name not in wanted.optional)
+def lacking(source: Source, schema: ReadSchema) -> list[str]:
+    needed = (name for name in schema.columns if name not in schema.optional)
     return [name for name in needed if canonical(name) not in source.columns]
 
 
-def check_columns(source: Source, wanted: ReadSchema) -> None:
-    if absent := lacking(source, wanted):
+def check_columns(source: Source, schema: ReadSchema) -> None:
+    if absent := lacking(source, schema):
         if not source.count_rows(exactly=False):  # `join` cannot know a quiet night's columns.
             raise LogError(f"{source.name}: has no rows: give files that have some.")
         listed = ", ".join(map(repr, absent[:5])) + (" and more" if absent[5:] else "")
         raise LogError(
-            f"{source.name}: has no column {listed}: {_cure(source, absent[0], wanted)}."
+            f"{source.name}: has no column {listed}: {_cure(source, absent[0], schema)}."
         )
 
 
-def _cure(source: Source, absent: str, wanted: ReadSchema) -> str:
-    spare = source.columns.keys() - set(map(canonical, wanted.columns))
+def _cure(source: Source, absent: str, schema: ReadSchema) -> str:
+    spare = source.columns.keys() - set(map(canonical, schema.columns))
     if not source.has_header:
         return "it seems to have no header: add one, or pass --header if it has"
     if close := get_close_matches(canonical(absent), sorted(spare), 1, 0.7):

@@ -164,7 +164,7 @@ class Log:
         jobs = 0
         for source, windows in self._windows(share).items():
             converter = converter_of(checked[source])
-            for parse in checked[source].parts(converter.request(windows)):
+            for parse in checked[source].parts(converter.selection(windows)):
                 yield partial(_placed, parse, converter, self._spans[source], skipped)
                 jobs, skipped = jobs + 1, Counter()
         if not jobs:

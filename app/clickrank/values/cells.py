@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 
 from clickrank.columns import ITEM_SEPARATOR
 from clickrank.nulls import is_valid
-from clickrank.values.categories import joined_list
-from clickrank.values.categories import text_of as text_of
+from clickrank.values.categories import joined_list, text_of
 
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]

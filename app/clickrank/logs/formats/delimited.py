@@ -13,7 +13,7 @@ from pyarrow import csv
 from clickrank.errors import LogError
 from clickrank.logs.formats.dialect import find_dialect
 from clickrank.logs.formats.lines import LineSource, Records
-from clickrank.logs.formats.source import Request
+from clickrank.logs.formats.source import Selection
 from clickrank.logs.formats.text import TextBlock, TextFile, joined
 from clickrank.logs.options import ReadOptions
 from clickrank.values.cells import Mask, matches
@@ -68,17 +68,17 @@ class DelimitedSource(LineSource):
         above = (record.strip()[:1] for record in self._dialect.preamble)
         return not firsts.isdigit() or any(map(str.isdigit, above))
 
-    def _parse(self, records: Records, request: Request) -> pa.Table:
-        columns = self.schema.names if request.columns is None else request.columns
+    def _parse(self, records: Records, selection: Selection) -> pa.Table:
+        columns = self.schema.names if selection.columns is None else selection.columns
         if self._dialect.is_padded:
             padding = rf'(^|{self._mark}) *("(?:[^"]|"")*") *'
             records.lines = pc.replace_substring_regex(records.lines, padding, r"\1\2")
-        for numbers in [request.numbers, {}] if request.numbers else [{}]:
+        for numbers in [selection.numbers, {}] if selection.numbers else [{}]:
             with suppress(pa.ArrowInvalid):
                 table = self._read(records.lines, columns, numbers)
                 if table.num_rows == len(records.lines) and self._closes_quotes(records.lines):
                     return table
-        self._reject_misshapen(records, request)
+        self._reject_misshapen(records, selection)
         try:
             return self._read(records.lines, columns, {})
         except pa.ArrowInvalid as error:
@@ -116,7 +116,7 @@ class DelimitedSource(LineSource):
             b'"' not in bytes(joined(last)) or not self._has_open_quote(self._unquoted(last)).any()
         )
 
-    def _reject_misshapen(self, records: Records, request: Request) -> None:
+    def _reject_misshapen(self, records: Records, selection: Selection) -> None:
         bare, width = self._unquoted(records.lines), len(self._dialect.names)
         is_open = self._has_open_quote(bare)
         widths = pc.count_substring(bare, self.delimiter).to_numpy() + 1
@@ -128,7 +128,7 @@ class DelimitedSource(LineSource):
             ending = "ends at" if widths[row] < width else "goes on past"
             return f"the row has {widths[row]} fields, not {width}, and {ending} column {last!r}"
 
-        records.reject(is_open | (widths != width), fault, request)
+        records.reject(is_open | (widths != width), fault, selection)
 
     def _unquoted(self, lines: pa.Array) -> pa.Array:
         return pc.replace_substring_regex(lines, rf'(^|{self._mark})"(?:[^"]|"")*"', r"\1_")

@@ -12,9 +12,9 @@ from clickrank.errors import LogError
 from clickrank.logs.formats.dialect import numbered_names
 from clickrank.logs.formats.nested import has_map
 from clickrank.logs.formats.schemas import CONVERSION_ERRORS
-from clickrank.logs.formats.source import ParseJob, RawRows, Request, Windows
+from clickrank.logs.formats.source import ParseJob, RawRows, Selection, Windows
 from clickrank.logs.formats.typed import FEWEST_PART_ROWS, HEAD_ROWS, TypedSource
-from clickrank.values.cells import text_of
+from clickrank.values.categories import text_of
 
 
 class FrameSource(TypedSource):
@@ -27,11 +27,11 @@ class FrameSource(TypedSource):
         batches = self._table.select(maps).to_batches(FEWEST_PART_ROWS) if maps else []
         self._set_schema(self._table.schema, map(pa.table, batches))
 
-    def parts(self, request: Request) -> Iterator[ParseJob]:
+    def parts(self, selection: Selection) -> Iterator[ParseJob]:
         total, step = self.row_count, self._rows_per_part(columns=None)
         for first in range(0, total, step):
-            if request.windows.touch(first / total, (first + step) / total):
-                yield partial(self._rows, self._table.slice(first, step), first, request.windows)
+            if selection.windows.touch(first / total, (first + step) / total):
+                yield partial(self._rows, self._table.slice(first, step), first, selection.windows)
 
     def head(self) -> RawRows:
         return self._rows(self._table[:HEAD_ROWS], 0, Windows())

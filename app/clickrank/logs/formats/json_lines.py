@@ -18,7 +18,7 @@ from clickrank.logs.files import SMALL_BYTES
 from clickrank.logs.formats.frames import column_of
 from clickrank.logs.formats.lines import LineSource, Records
 from clickrank.logs.formats.schemas import common_schema
-from clickrank.logs.formats.source import Request, Windows
+from clickrank.logs.formats.source import Selection, Windows
 from clickrank.logs.formats.text import TextBlock, TextFile, joined
 from clickrank.logs.limits import MAX_DEPTH, check_cells, check_width
 from clickrank.machine import ordered_map
@@ -33,9 +33,9 @@ class JsonLinesSource(LineSource):
         super().__init__(text)
         self.schema = pa.schema([])
         head = text.head()
-        self._set_schema(self._rows(head, Request()).table.schema)
+        self._set_schema(self._rows(head, Selection()).table.schema)
         if not self.schema.names:
-            self._rows(head, Request(skip_bad_rows=False))  # Says why no line is a row.
+            self._rows(head, Selection(skip_bad_rows=False))  # Says why no line is a row.
         self._has_full_schema = head.high == 1 or self.size < SMALL_BYTES
         if head.high < 1:
             self._widen_schema(Windows.spread(16, 1 if self._has_full_schema else 1e-3))
@@ -50,7 +50,9 @@ class JsonLinesSource(LineSource):
     def _widen_schema(self, windows: Windows) -> None:
         """Add the keys and types of the lines in these windows."""
         schema = self.schema
-        for other in ordered_map(lambda parse: parse().table.schema, self.parts(Request(windows))):
+        for other in ordered_map(
+            lambda parse: parse().table.schema, self.parts(Selection(windows))
+        ):
             schema = common_schema([schema, other])
             check_width(self.name, _width(schema))
         self._set_schema(schema)
@@ -58,14 +60,14 @@ class JsonLinesSource(LineSource):
     def _skip_filler(self, records: Records, block: TextBlock) -> None:
         records.skip(matches(records.lines, r"\s*"), "blank rows")
 
-    def _parse(self, records: Records, request: Request) -> pa.Table:
+    def _parse(self, records: Records, selection: Selection) -> pa.Table:
         check_cells(self.name, len(records.lines), _width(self.schema))
         table = self._parse_with_arrow(records.lines)
         if table is None:
             table = self._parse_with_arrow(self._with_ids_quoted(records.lines))
         if table is None:
-            table = self._parse_line_by_line(records, request)
-        if self.schema.names and request.columns is not None:
+            table = self._parse_line_by_line(records, selection)
+        if self.schema.names and selection.columns is not None:
             known = set(self.schema.names)
             for name in (name for name in table.column_names if name not in known):
                 values = table.num_rows - table[name].null_count
@@ -96,10 +98,10 @@ class JsonLinesSource(LineSource):
             lines = pc.replace_substring_regex(lines, whole, r'\1"\2"\3')
         return lines
 
-    def _parse_line_by_line(self, records: Records, request: Request) -> pa.Table:
+    def _parse_line_by_line(self, records: Records, selection: Selection) -> pa.Table:
         objects = list(map(_object, records.lines.to_pylist()))
         bad = np.array([isinstance(each, str) for each in objects], bool)
-        records.reject(bad, lambda row: str(objects[row]), request)
+        records.reject(bad, lambda row: str(objects[row]), selection)
         rows = [each for each in objects if isinstance(each, dict)]
         columns = self._columns(rows)
         if not columns:

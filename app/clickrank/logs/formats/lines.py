@@ -16,7 +16,7 @@ from clickrank.logs.formats.source import (
     SKIP_CURE,
     ParseJob,
     RawRows,
-    Request,
+    Selection,
     Source,
     Windows,
 )
@@ -44,8 +44,8 @@ class Records:
             self.skipped[reason] += int(mask.sum())
             self.keep(~mask)
 
-    def reject(self, mask: Mask, fault: Callable[[int], str], request: Request) -> None:
-        if mask.any() and not request.skip_bad_rows:
+    def reject(self, mask: Mask, fault: Callable[[int], str], selection: Selection) -> None:
+        if mask.any() and not selection.skip_bad_rows:
             row = int(mask.argmax())
             raise LogError(f"{self.where(row)}: {fault(row)}: {SKIP_CURE}.")
         self.skip(mask, BAD_ROWS)
@@ -67,25 +67,25 @@ class LineSource(Source):
         """Skip the records that are not rows: titles, blanks and the like."""
 
     @abstractmethod
-    def _parse(self, records: Records, request: Request) -> pa.Table:
+    def _parse(self, records: Records, selection: Selection) -> pa.Table:
         """One row for each record, after rejecting those that have none."""
 
-    def parts(self, request: Request) -> Iterator[ParseJob]:
-        return (partial(self._rows, block, request) for block in self._blocks(request.windows))
+    def parts(self, selection: Selection) -> Iterator[ParseJob]:
+        return (partial(self._rows, block, selection) for block in self._blocks(selection.windows))
 
     def head(self) -> RawRows:
-        return self._rows(self.text.head(), Request())
+        return self._rows(self.text.head(), Selection())
 
     def count_rows(self, exactly: bool) -> float:
         if exactly:
             return sum(len(self._records(block).lines) for block in self.text.blocks())
-        seen = list(self._blocks(self.affordable(Windows.spread(4, 1e-9), glance=True)))
+        seen = list(self._blocks(self.affordable(Windows.spread(4, 1e-9), quick=True)))
         rows = sum(len(self._records(block).lines) for block in seen)
         return rows / sum(block.high - block.low for block in seen)
 
-    def affordable(self, windows: Windows, glance: bool) -> Windows:
+    def affordable(self, windows: Windows, quick: bool) -> Windows:
         is_one_run = len(windows.starts) == 1 and windows.stops[0] < 1
-        if self.can_seek or not (is_one_run or (glance and self.size > blocks.BLOCK_BYTES)):
+        if self.can_seek or not (is_one_run or (quick and self.size > blocks.BLOCK_BYTES)):
             return windows
         return Windows((0.0,), (sum(stop - start for start, stop in windows),))
 
@@ -112,10 +112,10 @@ class LineSource(Source):
         records.place = block.low + (block.high - block.low) * (np.arange(count) / max(count, 1))
         return records
 
-    def _rows(self, block: TextBlock, request: Request) -> RawRows:
+    def _rows(self, block: TextBlock, selection: Selection) -> RawRows:
         records = self._records(block)
-        if not request.windows.hold(np.array([block.low]))[0]:
+        if not selection.windows.hold(np.array([block.low]))[0]:
             records.skipped.clear()  # They are counted by the shard that holds the block's start.
-        records.keep(request.windows.hold(records.place))
-        table = self._parse(records, request)
+        records.keep(selection.windows.hold(records.place))
+        table = self._parse(records, selection)
         return RawRows(table, records.place, records.where, records.skipped)

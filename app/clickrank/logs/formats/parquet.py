@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 from clickrank.errors import LogError
 from clickrank.logs.files import File
 from clickrank.logs.formats.nested import has_map
-from clickrank.logs.formats.source import ParseJob, RawRows, Request, Windows
+from clickrank.logs.formats.source import ParseJob, RawRows, Selection, Windows
 from clickrank.logs.formats.typed import FEWEST_PART_ROWS, HEAD_ROWS, TypedSource
 from clickrank.machine import threads
 
@@ -36,44 +36,44 @@ class ParquetSource(TypedSource):
         self.row_count = int(self._group_starts[-1])
         self._dictionary_columns = _small_dictionaries(groups[0], self.schema) if groups else []
 
-    def parts(self, request: Request) -> Iterator[ParseJob]:
-        coded = self._dictionary_columns if request.columns is not None else []
+    def parts(self, selection: Selection) -> Iterator[ParseJob]:
+        coded = self._dictionary_columns if selection.columns is not None else []
         with self._open(coded) as reader:
             for group in range(len(self._group_starts) - 1):
-                yield from self._parts_of_group(reader, group, request)
+                yield from self._parts_of_group(reader, group, selection)
 
     def head(self) -> RawRows:
         windows = Windows((0.0,), (HEAD_ROWS / max(self.row_count, 1),))
-        for parse in self.parts(Request(windows)):
+        for parse in self.parts(Selection(windows)):
             return parse()
         return self._rows(self.schema.empty_table(), 0, windows)
 
-    def affordable(self, windows: Windows, glance: bool) -> Windows:
+    def affordable(self, windows: Windows, quick: bool) -> Windows:
         """A row costs as much as all before it in its group, so windows move to groups' starts."""
         groups = len(self._group_starts) - 1
-        if self.row_count * len(self.schema) <= CHEAP_CELLS or (groups < 8 and not glance):
+        if self.row_count * len(self.schema) <= CHEAP_CELLS or (groups < 8 and not quick):
             return windows
         starts, stops = (
             self._group_starts[:-1] / self.row_count,
             self._group_starts[1:] / self.row_count,
         )
         nearest = np.searchsorted(starts, windows.starts, "right") - 1
-        if glance:
+        if quick:
             nearest = nearest[np.arange(len(nearest)) // 4 * 4]
         shares = np.bincount(nearest, np.subtract(windows.stops, windows.starts), groups)
         used = np.flatnonzero(shares)
         spans = [(starts[at], min(starts[at] + shares[at], stops[at])) for at in used]
-        if not glance and windows.stops[-1] == 1:
+        if not quick and windows.stops[-1] == 1:
             spans[-1] = (max(starts[used[-1]], 1 - shares[used[-1]]), 1.0)
         return Windows(*zip(*spans, strict=True))
 
     def _parts_of_group(
-        self, reader: pq.ParquetFile, group: int, request: Request
+        self, reader: pq.ParquetFile, group: int, selection: Selection
     ) -> Iterator[ParseJob]:
         first, stop = map(int, self._group_starts[group : group + 2])
-        total, windows = self.row_count, request.windows
-        columns = self._top_level_columns(request.columns)
-        step = self._rows_per_part(request.columns)
+        total, windows = self.row_count, selection.windows
+        columns = self._top_level_columns(selection.columns)
+        step = self._rows_per_part(selection.columns)
         needed = [end * total - first for start, end in windows if start * total < stop]
         step = min(step, max(int(max(needed, default=0)) + 2, 1))
         batches = reader.iter_batches(step, [group], columns, use_threads=threads() > 1)

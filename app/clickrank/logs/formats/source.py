@@ -60,7 +60,7 @@ class Windows:
 
 
 @dataclass(frozen=True)
-class Request:
+class Selection:
     """Which rows and columns of a source to read."""
 
     windows: Windows = Windows()
@@ -113,8 +113,8 @@ class Source(ABC):
     can_seek = True
 
     @abstractmethod
-    def parts(self, request: Request) -> Iterator[ParseJob]:
-        """The rows in the request's windows, in order."""
+    def parts(self, selection: Selection) -> Iterator[ParseJob]:
+        """The rows in the selection's windows, in order."""
 
     @abstractmethod
     def count_rows(self, exactly: bool) -> float:
@@ -124,8 +124,8 @@ class Source(ABC):
     def head(self) -> RawRows:
         """The first rows, without the bad ones."""
 
-    def affordable(self, windows: Windows, glance: bool) -> Windows:
-        """Windows like these that cost little to reach; very little, for a glance."""
+    def affordable(self, windows: Windows, quick: bool) -> Windows:
+        """Windows like these that cost little to reach; very little, if `quick`."""
         return windows
 
     def with_full_schema(self) -> "Source":

@@ -144,10 +144,9 @@ def _as_number(values: pa.Array, counts: np.ndarray, mark: str) -> Profile:
     strays = counts[~is_number].sum() / counts.sum()
     if strays > STRAY_SHARE or matches(values, EXACT_ID).any():
         return Profile(Kind.CATEGORY)
-    if len(values) <= FEW_LEVELS and matches(values, r".*[^-+\d.,eE\s\pZ].*").any():
-        return Profile(Kind.CATEGORY)
     numbers = numbers_of(values.filter(is_number), mark)
     whole = bool((numbers == np.round(numbers)).all())
-    if (whole and strays) or counts[is_number][np.isnan(numbers)].sum() > 0.1 * counts.sum():
+    may_be_codes = whole or len(values) <= FEW_LEVELS
+    if (may_be_codes and strays) or counts[is_number][np.isnan(numbers)].sum() > 0.1 * counts.sum():
         return Profile(Kind.CATEGORY)
     return Profile(Kind.NUMBER, whole=whole)

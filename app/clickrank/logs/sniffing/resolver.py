@@ -13,7 +13,7 @@ import pyarrow as pa
 from clickrank.columns import canonical
 from clickrank.errors import LogError
 from clickrank.logs.files import SMALL_BYTES
-from clickrank.logs.formats.source import RawRows, Request, Source, Windows
+from clickrank.logs.formats.source import RawRows, Selection, Source, Windows
 from clickrank.logs.options import ReadOptions
 from clickrank.values import times
 from clickrank.values.cells import distinct, is_time, matches
@@ -130,9 +130,9 @@ class FormatResolver:
     def _evidence(self, column: str, thorough: bool) -> Iterator[pa.Array]:
         """The column's different texts, from ever further afield."""
         yield distinct(self._head.cells(column))[0]
-        spread = self._source.affordable(Windows.spread(16, 1e-3), glance=True)
+        spread = self._source.affordable(Windows.spread(16, 1e-3), quick=True)
         for windows in (spread, Windows()) if thorough else (spread,):
-            for part in self._source.parts(Request(windows, [column])):
+            for part in self._source.parts(Selection(windows, [column])):
                 yield distinct(part().cells(column))[0]
         for other in self._others if thorough else ():
             if other is not self._source and (name := other.columns.get(canonical(column))):
@@ -140,7 +140,7 @@ class FormatResolver:
 
     def _first(self, column: str, pattern: str) -> tuple[str, str]:
         """The place and text of the column's first cell that matches."""
-        for part in self._source.parts(Request(columns=[column])):
+        for part in self._source.parts(Selection(columns=[column])):
             rows = part()
             texts, indices = distinct(rows.cells(column))
             found = matches(texts, pattern)[indices]

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pyarrow as pa
 
 from clickrank.columns import canonical
-from clickrank.logs.formats.source import RawRows, Request, Source, Windows
+from clickrank.logs.formats.source import RawRows, Selection, Source, Windows
 from clickrank.logs.sniffing.profile import Profile, profile_column
 from clickrank.logs.sniffing.resolver import FormatResolver
 from clickrank.machine import ordered_map
@@ -38,7 +38,7 @@ def profile_columns(
 def _sample(source: Source, keys: Sequence[str], windows: Windows) -> list[RawRows]:
     """The rows in the windows: in one piece if they agree on types, as that is quicker."""
     names = [source.columns[key] for key in keys if key in source.columns]
-    parts = list(ordered_map(lambda parse: parse(), source.parts(Request(windows, names))))
+    parts = list(ordered_map(lambda parse: parse(), source.parts(Selection(windows, names))))
     if len({rows.table.schema for rows in parts}) != 1:
         return parts
     return [replace(parts[0], table=pa.concat_tables(rows.table for rows in parts))]
