@@ -88,3 +88,11 @@ def test_int96_times_are_utc_and_other_bare_times_are_local(tmp_path, int96, hou
     columns = plain(read(path, wanted=ReadSchema(kinds, time_zone="America/New_York")))
     seconds = time.replace(tzinfo=UTC).timestamp() + 3600 * hours_later
     assert columns == {"time": [seconds], "event.time": [seconds], "ad": ["a"]}
+
+
+def test_true_beside_a_fraction_stays_true_in_lists_and_objects(tmp_path):
+    rows = [{"tags": [1.5, True], "user": {"new": 1.5}}, {"tags": None, "user": {"new": True}}]
+    path = saved(tmp_path, "\n".join(map(json.dumps, rows)))
+    columns = plain(read(path, wanted=ReadSchema({"tags": Kind.LIST, "user.new": Kind.CATEGORY})))
+    assert columns["tags"][0] == f"1.5{ITEM_SEPARATOR}true"
+    assert columns["user.new"] == ["1.5", "true"]

@@ -4,6 +4,7 @@ import json
 import random
 import unicodedata
 from datetime import UTC, datetime, timedelta, timezone
+from decimal import Decimal
 
 import pandas as pd
 import polars as pl
@@ -202,3 +203,17 @@ def test_a_decomposed_id_finds_its_weight_and_its_row(cli, tmp_path, has_table):
     with in_process(store, tmp_path, ads=ads) as client:
         (ad,) = client.post("/rank", json={"candidates": candidates}).json()["ranked"]
     assert ad["probability"] == pytest.approx(clickrank.load(store).predict({"ad_id": "café"}))
+
+
+def test_a_frames_maps_and_decimals_score_as_a_files(cli, tmp_path):
+    rows, clicks = zip(*meanings(random.Random(4), 500), strict=True)
+    users = pa.array([{"site": row["site"]} for row in rows], pa.map_(pa.string(), pa.string()))
+    sizes = pa.array([Decimal(len(row["tags"])) / 2 for row in rows], pa.decimal128(9, 4))
+    table, path = pa.table({"user": users, "size": sizes, "click": clicks}), tmp_path / "in.parquet"
+    pq.write_table(table, path)
+    store, scored = tmp_path / "store", tmp_path / "scored.parquet"
+    assert cli("train", path, "--categorical", "size", "--no-search", "--store", store).code == 0
+    assert cli("predict", path, "-o", scored, "--store", store).code == 0
+    expected = pytest.approx(pq.read_table(scored)["probability"].to_pylist(), 1e-6)
+    for frame in (table, table.to_pandas()):
+        assert clickrank.load(store).predict(frame) == expected

@@ -15,8 +15,8 @@ from clickrank.evaluation.figures import Figures, Ratio, figures_of, loss_differ
 from clickrank.evaluation.groups import Groups
 from clickrank.evaluation.scores import RunningScores, Scores, check_negative_rate, outcomes
 from clickrank.evaluation.slices import Slicing
-from clickrank.features.encoder import texts_of
 from clickrank.features.recipe import Field
+from clickrank.features.texts import texts_of
 from clickrank.logs import Batch, Log, Outcome, find_label
 from clickrank.model.batches import wanted
 from clickrank.model.lineage import has_learnt, recognised, signatures

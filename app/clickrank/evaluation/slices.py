@@ -12,10 +12,9 @@ from clickrank.compiled import Array
 from clickrank.evaluation.figures import Figures, Ratio
 from clickrank.evaluation.scores import losses
 from clickrank.features.bins import quantile_edges
-from clickrank.features.encoder import texts_of
 from clickrank.features.labels import MISSING_LABEL, code_label
 from clickrank.features.recipe import Factor, Field, View
-from clickrank.features.texts import Texts
+from clickrank.features.texts import Texts, texts_of
 
 MOST_VALUES = 100
 FEW_NUMBERS = 24

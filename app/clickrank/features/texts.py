@@ -137,7 +137,7 @@ def _survey(data: Array) -> tuple[bool, bool]:
     for at in range(len(data) - 1):
         bits = np.uint8(bits | data[at + 1])
         signs = np.uint8(signs | starts_exponent(data[at], data[at + 1]))
-    return bits <= LAST_ASCII, signs != 0
+    return bool(bits <= LAST_ASCII), bool(signs)
 
 
 @kernel

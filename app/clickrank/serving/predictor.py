@@ -53,10 +53,8 @@ class Predictor:
         if isinstance(features, Mapping):
             request = _checked(parse_predict, features=features)
             return self._runtime.predict(request, time.time()).reply["probability"]
-        rows, probabilities = (
-            _rows_of(features) if hasattr(features, "columns") else list(features),
-            [],
-        )
+        rows = _rows_of(features) if hasattr(features, "columns") else list(features)
+        probabilities = []
         for first in range(0, len(rows), MAX_ROWS):
             batch = _checked(parse_batch, instances=rows[first : first + MAX_ROWS])
             probabilities += self._runtime.predict_batch(batch, time.time()).reply["probabilities"]
@@ -86,15 +84,18 @@ class Predictor:
 
 def _rows_of(frame: Any) -> list[Features]:
     from clickrank.logs import ReadSchema, log_of_frame
+    from clickrank.logs.formats.nested import flat_columns, without_decimals
     from clickrank.values.cells import widened
 
     rows: list[Features] = []
     with log_of_frame(frame) as log:
         for table in (batch.raw for batch in log.read(ReadSchema({}, keep_raw=True))):
             assert table is not None
-            columns = [widened(column.combine_chunks()).to_pylist() for column in table.columns]
-            names = table.column_names
-            rows += (dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True))
+            columns = {
+                name: widened(without_decimals(column.combine_chunks())).to_pylist()
+                for name, column in flat_columns(table)
+            }
+            rows += ({name: columns[name][row] for name in columns} for row in range(len(table)))
     return rows
 
 

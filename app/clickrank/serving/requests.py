@@ -92,19 +92,19 @@ def _members(parent: dict[str, Any], prefix: str, depth: int) -> Iterator[tuple[
 
 IN_ORDER = Field(union_mode="left_to_right")
 Text = Annotated[str, Field(strict=True, max_length=MAX_VALUE_LENGTH)]
-Number = Annotated[
-    str,
-    # The pattern keeps out NaN and the infinities, without leaving pydantic's compiled code.
-    Field(coerce_numbers_to_str=True, pattern=r"^-?[0-9]", max_length=MAX_VALUE_LENGTH),
-    WithJsonSchema({"type": "number"}),
-]
+
+
+def _number_like(pattern: str) -> Any:
+    """The pattern keeps out NaN and the infinities, without leaving pydantic's compiled code."""
+    return Field(coerce_numbers_to_str=True, pattern=pattern, max_length=MAX_VALUE_LENGTH)
+
+
 NOT_LIKE_THOUSANDS = r"^-?(0|\d{4}|\d+(\.\d\d?)?$|\d+\.\d{4})"
-PlainNumber = Annotated[
-    str,
-    Field(coerce_numbers_to_str=True, pattern=NOT_LIKE_THOUSANDS, max_length=MAX_VALUE_LENGTH),
-    WithJsonSchema({"type": "number"}),
-]
-TypedNumber = Annotated[Number, AfterValidator(lambda text: text + TYPED), SkipJsonSchema()]
+Number = Annotated[str, _number_like(r"^-?[0-9]"), WithJsonSchema({"type": "number"})]
+PlainNumber = Annotated[str, _number_like(NOT_LIKE_THOUSANDS), WithJsonSchema({"type": "number"})]
+Finite = Annotated[float, Field(strict=True, allow_inf_nan=False)]
+TypedNumber = Annotated[Finite, AfterValidator(f"%.3f{TYPED}".encode().__mod__), SkipJsonSchema()]
+"""Any other number has three decimals. A built-in method marks it sooner than a lambda would."""
 Null = Annotated[Literal[None], AfterValidator(lambda _: "")]
 Truth = Annotated[StrictBool, AfterValidator(lambda truth: "true" if truth else "false")]
 Items = Annotated[
@@ -121,7 +121,7 @@ AS_UTF8 = GetPydanticSchema(
 Utf8 = Annotated[bytes, Field(max_length=MAX_VALUE_LENGTH), SkipJsonSchema()]
 """Nearly every text. One with more bytes than that may still have few enough characters."""
 Encoded = Annotated[
-    PlainNumber | Text | TypedNumber | Null | Truth | Items, Otherwise("not a value"), AS_UTF8
+    PlainNumber | TypedNumber | Text | Null | Truth | Items, Otherwise("not a value"), AS_UTF8
 ]
 Value = Annotated[
     Utf8 | Encoded,
@@ -142,7 +142,6 @@ NestedFeatures = Annotated[
 Features = Annotated[
     Annotated[FlatFeatures, Tag(FLAT)] | Annotated[NestedFeatures, Tag(NESTED)], IN_ORDER
 ]
-Finite = Annotated[float, Field(strict=True, allow_inf_nan=False)]
 IdText = Annotated[str, Field(strict=True, min_length=1, max_length=MAX_ID_LENGTH)]
 IdUtf8 = Annotated[bytes, Field(min_length=1, max_length=MAX_ID_LENGTH), SkipJsonSchema()]
 NOT_AN_ID = Otherwise(f"an id is a number, or text of 1 to {MAX_ID_LENGTH} characters")

@@ -75,10 +75,10 @@ def numbers_of(texts: pa.Array, mark: str) -> Floats:
         return values
     is_dressed = matches(texts, PATTERNS[mark]) & ~is_plain
     dressed = pc.replace_substring(texts.filter(is_dressed), "\u2212", "-")
-    bare = pc.replace_substring_regex(dressed, rf"[^-\deE{mark}]", "")
-    percent = np.where(matches(dressed, ".*%"), "e-2", "")
-    bare = pc.if_else(matches(bare, ".*[eE].*"), bare, _suffixed(bare, percent))
+    hundredths = pc.replace_substring_regex(dressed, "^([^eE]*)%", r"\1e-2")  # Rounds only once.
+    bare = pc.replace_substring_regex(hundredths, rf"[^-\deE{mark}]", "")
     values[is_dressed] = as_floats(pc.replace_substring(bare, mark, "."))
+    values[is_dressed] /= np.where(matches(hundredths, ".*%"), 100, 1)
     return values
 
 
@@ -102,14 +102,6 @@ def certain_marks(texts: pa.Array) -> list[str]:
 def is_doubtful(texts: pa.Array) -> Mask:
     """Which texts, like 1.234, have a value that depends on the decimal mark."""
     return matches(texts, rf"\D*{DOUBTFUL}\D*")
-
-
-def doubtful(texts: pa.Array) -> pa.Array:
-    return texts.filter(is_doubtful(texts))
-
-
-def _suffixed(texts: pa.Array, suffixes: np.ndarray) -> pa.Array:
-    return pc.binary_join_element_wise(texts, pa.array(suffixes, pa.string()), "")
 
 
 def _finite(values: Floats, bad: Mask, placeholders: int) -> Parsed:

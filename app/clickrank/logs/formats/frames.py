@@ -1,6 +1,7 @@
 """Tables in memory: pandas, Polars, Arrow, NumPy, and plain dicts and lists."""
 
 import sys
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -89,8 +90,15 @@ def _named_columns(frame: Any) -> list[tuple[Any, Any]]:
 
 
 def _mixes_flags(values: list[Any]) -> bool:
-    """Arrow would read true beside a fraction as 1."""
+    """Arrow would read true beside a fraction as 1, in lists and objects too."""
     types = set(map(type, values)) - {type(None)}
+    if types == {list}:
+        return _mixes_flags([item for items in values for item in items or ()])
+    if types == {dict}:
+        members = defaultdict(list)
+        for key, member in (pair for value in values if value for pair in value.items()):
+            members[key].append(member)
+        return any(map(_mixes_flags, members.values()))
     return bool in types and len(types) > 1
 
 

@@ -22,6 +22,7 @@ from clickrank.values.cells import (
     widened,
 )
 from clickrank.values.numbers import EXACT_ID, NO_NUMBER, PATTERNS, numbers_of
+from clickrank.values.plain import RECENT_EPOCH
 from clickrank.values.spelling import DecimalMark
 from clickrank.values.styles import EPOCH, ISO, SERIAL
 
@@ -31,7 +32,6 @@ TIME_NAME = re.compile(
 )
 TIME_HINT = re.compile(r"time|stamp|epoch|unix|created|(^|[^a-z])ts?($|[^a-z])", re.IGNORECASE)
 ID_NAME = re.compile(r"id\s*$", re.IGNORECASE)
-RECENT_EPOCH = r"1\d{9}(\d{3}){0,3}(\.\d*)?"
 LONGEST_LOG = 2 * 365 * 86_400
 PLAIN = r"-?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]?\d+)?"
 NUMBER = "|".join(PATTERNS.values())
@@ -126,7 +126,7 @@ def _as_time(column: str, values: pa.Array, resolver: FormatResolver) -> Profile
 
 def _are_epochs(column: str, values: pa.Array) -> bool:
     """Whether these are recent epoch times, by a hint in the name or by rising like a clock."""
-    if ID_NAME.search(column) or not matches(values, RECENT_EPOCH).all():
+    if ID_NAME.search(column) or not matches(values, RECENT_EPOCH.pattern).all():
         return False
     if TIME_HINT.search(column):
         return True

@@ -17,7 +17,7 @@ from clickrank.logs.formats.source import RawRows, Selection, Source, Windows
 from clickrank.logs.options import ReadOptions
 from clickrank.values import times
 from clickrank.values.cells import distinct, is_time, matches
-from clickrank.values.numbers import certain_marks, doubtful
+from clickrank.values.numbers import certain_marks, is_doubtful
 from clickrank.values.spelling import DecimalMark
 from clickrank.values.styles import ISO
 
@@ -57,9 +57,8 @@ class FormatResolver:
             return self._marks.setdefault(column, marks[0])
         if marks := certain_marks(texts):
             return marks[0]
-        if len(doubtful(texts)) == 0:
-            return "."
-        return self._settled_mark(column, hint, doubtful(texts)[0].as_py())
+        doubtful = texts.filter(is_doubtful(texts))
+        return self._settled_mark(column, hint, doubtful[0].as_py()) if len(doubtful) else "."
 
     def known_mark(self, column: str, texts: pa.Array) -> DecimalMark | None:
         """The mark to record for a column with these texts. None if nothing shows it."""
@@ -107,7 +106,7 @@ class FormatResolver:
         for texts in self._evidence(column, thorough=not is_usual):
             if marks := certain_marks(texts):
                 return marks[0]
-            grouped += len(doubtful(texts))
+            grouped += is_doubtful(texts).sum()
             has_hundreds = has_hundreds or bool(matches(texts, r"[1-9]\d\d").any())
         if hint or delimiter in (None, ","):
             return hint or "."
