@@ -34,7 +34,7 @@ LOWER_CASE = _lower_case()
 @inlined
 def category_code(data: Array, start: int, end: int) -> np.uint64:
     """The code of the category in `data[start:end]`; MISSING if it is blank."""
-    if start >= end or _may_change(data[np.uint64(start)], data[np.uint64(end - 1)]):
+    if start >= end or _may_change(data, start, end):
         start, end = category_span(data, start, end)
     return xxh64(data, start, end) if start < end else MISSING
 
@@ -149,9 +149,12 @@ def _rotate(word: np.uint64, bits: int) -> np.uint64:
 
 
 @inlined
-def _may_change(first: int, last: int) -> bool:
+def _may_change(data: Array, start: int, end: int) -> bool:
     """False for most categories, which their two ends show to be in no need of trimming."""
-    return not (SPACE < first < 0x80 and SPACE < last < 0x80 and last != ZERO)
+    first, last = data[np.uint64(start)], data[np.uint64(end - 1)]
+    before = data[np.uint64(max(end - 2, start))]
+    may_be_fraction = max(before, last) <= ZERO  # Of `.0` and `00`, with no branch to mispredict.
+    return may_be_fraction or not (SPACE < first < 0x80 and SPACE < last < 0x80)
 
 
 @inlined

@@ -120,11 +120,9 @@ AS_UTF8 = GetPydanticSchema(
 )
 Utf8 = Annotated[bytes, Field(max_length=MAX_VALUE_LENGTH), SkipJsonSchema()]
 """Nearly every text. One with more bytes than that may still have few enough characters."""
-Encoded = Annotated[
-    PlainNumber | TypedNumber | Text | Null | Truth | Items, Otherwise("not a value"), AS_UTF8
-]
+Encoded = Annotated[Text | Null | Truth | Items, Otherwise("not a value"), AS_UTF8]
 Value = Annotated[
-    Utf8 | Encoded,
+    Utf8 | Annotated[PlainNumber, AS_UTF8] | TypedNumber | Encoded,
     Otherwise(
         f"a value is text of up to {MAX_VALUE_LENGTH} characters, a finite number, true, false, "
         f"null, or a flat list of up to {MAX_LIST_ITEMS} of those"
