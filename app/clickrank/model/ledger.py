@@ -8,6 +8,7 @@ then one for each key:
     value        readable; null for the intercept and the slopes
     weight
     count        the rows that had it
+    recent       only in a resumed model: the count, faded by the rows' age
     information  the data's share of its precision
     std_error    only in a plain model, and NaN for a reference level
     spread       only in a plain model: the standard deviation of a slope's number, else NaN

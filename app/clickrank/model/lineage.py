@@ -19,7 +19,8 @@ from clickrank.model.model import Model
 RUN_OF_CLICKS = 16
 SMALLEST, LATEST = 1024, 32
 """A training run keeps its smallest signatures, and its last, where the next log may overlap."""
-RUNS_KEPT = 64
+NEWEST, OLDER = 64 * (SMALLEST + LATEST), 16 * SMALLEST
+"""A version keeps its newest signatures, and the smallest of all those before them."""
 MATCHES_NEEDED = 3
 MOST_REPEATS = 2e-4
 MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
@@ -53,7 +54,8 @@ def sketch_of(signatures: Array) -> Array:
 
 
 def extend_sketch(inherited: Array, sketch: Array) -> Array:
-    return np.concatenate([inherited, sketch])[-RUNS_KEPT * (SMALLEST + LATEST) :]
+    whole = np.concatenate([inherited, sketch])
+    return np.concatenate([np.unique(whole[:-NEWEST])[:OLDER], whole[-NEWEST:]])
 
 
 def recognised(model: Model, signatures: Array) -> Array:

@@ -2,15 +2,15 @@
 
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from clickrank.columns import canonical
+from clickrank.compiled import Array
 from clickrank.errors import LogError, OptionError
 from clickrank.features.encoder import Encoder
 from clickrank.features.recipe import Recipe, Term, View, checked_recipe
 from clickrank.logs import Batch, Log, Outcome, ReadSchema, find_label
 from clickrank.model.batches import wanted
 from clickrank.training.options import Options
+from clickrank.training.position import with_position
 from clickrank.training.progress import Progress
 from clickrank.training.schema.inference import Inference, with_codes_as_categories
 from clickrank.training.schema.roles import assign_roles, column, guessed_numbers
@@ -39,8 +39,8 @@ class Plan:
     holdout: Holdout
     rows: int
     """An estimate."""
-    last_time: float | None
-    """An estimate."""
+    times: Array | None
+    """Of a sample of the rows to resume with."""
     fits_in_memory: bool
     clumped: bool
     found_signal: bool | None
@@ -81,13 +81,16 @@ def make_plan(log: Log, options: Options, progress: Progress) -> Plan:
     size = size if searching else min(size, ROWS_TO_INFER_FROM)
     is_whole = log.estimated_rows <= size
     outcome = _outcome(log, options)
+    if options.resume and options.recipe:
+        options = replace(options, recipe=with_position(options.recipe, log, outcome))
     recipe, sample, declared = _first_recipe(log, outcome, options, size)
     order = Order.of(sample, recipe)
     if not is_whole and (order.clumped or not has_both_outcomes(sample.clicks, sample.trials)):
         progress.say("The log is sorted or its clicks are rare, so it is read once for a sample.")
         recipe, sample, declared = _first_recipe(log, outcome, options, size, thorough=True)
     if is_whole:
-        check_outcomes(log, outcome, len(sample), sample.clicks.sum(), sample.trials.sum())
+        totals = len(sample), sample.clicks.sum(), sample.trials.sum()
+        check_outcomes(log, outcome, *totals, resuming=options.resume)
     rows = len(sample) if is_whole else max(log.estimated_rows, len(sample) + 1)
     in_order = options.settings.solver == "ftrl" and not (order.clumped or recipe.plain)
     holdout = choose_holdout(sample, recipe, rows, order, in_order, options.settings.seed)
@@ -103,15 +106,18 @@ def make_plan(log: Log, options: Options, progress: Progress) -> Plan:
         guessed_numbers=guessed_numbers(log, options),
         holdout=holdout,
         rows=rows,
-        last_time=_last_time(sample, recipe),
+        times=times_of(sample, recipe) if options.resume else None,
         fits_in_memory=_bytes_of(recipe, rows) <= ROWS_SHARE_OF_MEMORY * options.memory_budget,
         clumped=order.clumped,
         found_signal=found_signal,
     )
 
 
-def check_outcomes(log: Log, outcome: Outcome, rows: int, clicks: float, trials: float) -> None:
-    if rows and 0 < clicks < trials:
+def check_outcomes(
+    log: Log, outcome: Outcome, rows: int, clicks: float, trials: float, resuming: bool = False
+) -> None:
+    """A resumed fit has its parent's evidence, so it can learn from rows of one outcome."""
+    if rows and trials and (resuming or 0 < clicks < trials):
         return
     if not rows or not trials:
         raise LogError(f"{log.name}: there are no rows to learn from. Give a log with impressions.")
@@ -175,11 +181,6 @@ def _with_given_penalties(recipe: Recipe, options: Options) -> Recipe:
     pairs = zip(recipe.terms, penalties, strict=True)
     terms = [Term(factors=term.factors, penalty=l2) for term, l2 in pairs]
     return recipe.replace(terms=terms, offset=0)
-
-
-def _last_time(sample: Batch, recipe: Recipe) -> float | None:
-    times = times_of(sample, recipe)
-    return None if times is None or np.isnan(times).all() else float(np.nanmax(times))
 
 
 def _bytes_of(recipe: Recipe, rows: int) -> int:

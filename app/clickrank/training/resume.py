@@ -10,18 +10,20 @@ import pyarrow as pa
 from clickrank.columns import ROLES, canonical
 from clickrank.compiled import Array
 from clickrank.errors import LogError, OptionError
+from clickrank.features.encoder import Encoder
 from clickrank.features.recipe import Term
 from clickrank.logs import Log
 from clickrank.model.lineage import has_learnt
 from clickrank.model.model import Model
 from clickrank.training.counts import LogCounts
-from clickrank.training.learners.vocabulary import Features
+from clickrank.training.fading import Fading, last_time, without_wild_times
+from clickrank.training.learners.vocabulary import Features, unseen_weights
 from clickrank.training.options import Options
+from clickrank.training.period import DAY, Period
 from clickrank.training.plan import Plan
 from clickrank.training.schema.inference import fixed_penalty
 from clickrank.training.schema.roles import is_bookkeeping
 
-DAY = 86_400
 LEAST_GAP = 3_600
 GAP_IN_ROWS = 20
 """A gap is a silence this many times as long as that between two rows."""
@@ -35,27 +37,41 @@ class Parent:
     """With the intercept on the scale of the new log."""
     information: Array
     z: Array | None
-    """FTRL's own state, unless fading or a changed option has outdated it."""
+    """FTRL's own state, unless a changed option has outdated it."""
+    fading: Fading
+    """`information`, `z` and the features' recent counts have faded already."""
 
     @classmethod
     def of(cls, model: Model, ledger: pa.Table, plan: Plan) -> "Parent":
         options, before = plan.options, model.card["options"]
+        lineage = without_wild_times(model.card["lineage"], Period.of(plan.times))
+        model = replace(model, card=model.card | {"lineage": lineage})
+        fading = Fading.of(lineage, plan.times, options.half_life)
+        ledger = _with_new_terms(ledger, model, plan)
         keys, terms, counts, weights, information = (
             ledger[name].to_numpy() for name in ("key", "term", "count", "weight", "information")
         )
-        features = Features(keys, terms, counts, ledger["value"])
+        kept = np.float32(fading.inherited)
+        recent = ledger["recent"].to_numpy() if "recent" in ledger.column_names else counts
+        features = Features(keys, terms, counts, ledger["value"], recent.astype(np.float32) * kept)
         weights = weights.astype(float)
         weights[0] = model.intercept - options.intercept_shift
-        kept = _share_still_believed(model, plan)
         now = {"l1": options.l1, "learning_rate": options.settings.learning_rate}
         now |= {"negative_rate": options.negative_rate}
-        is_same = kept == 1 and options.l2 is None and now.items() <= before.items()
-        z = ledger["z"].to_numpy() if is_same and "z" in ledger.column_names else None
-        return cls(model, features, weights, information * np.float32(kept), z)
+        is_same = options.l2 is None and now.items() <= before.items()
+        z = ledger["z"].to_numpy() * kept if is_same and "z" in ledger.column_names else None
+        return cls(model, features, weights, information * kept, z, fading)
 
-    @property
-    def rows(self) -> int:
-        return sum(run["rows"] for run in self.model.card["lineage"])
+
+def _with_new_terms(ledger: pa.Table, model: Model, plan: Plan) -> pa.Table:
+    """With a weight of zero for the unseen values of each term that the recipe has gained."""
+    if len(plan.recipe.terms) == len(model.recipe.terms):
+        return ledger
+    at, start = unseen_weights(model.encoder).stop, Features.without_keys(Encoder(plan.recipe))
+    named = {"term": start.terms[at:], "value": start.names[at:]}
+    zeros = np.zeros(len(start) - at, int)
+    rows = pa.table({name: named.get(name, zeros) for name in ledger.column_names})
+    return pa.concat_tables([ledger[:at], rows.cast(ledger.schema), ledger[at:]])
 
 
 def inherited_options(model: Model, options: Options) -> Options:
@@ -84,7 +100,7 @@ def inherited_options(model: Model, options: Options) -> Options:
 def refuse_learnt_rows(model: Model, log: Log, counts: LogCounts | None = None) -> None:
     matches = counts.learnt_before if counts else np.empty(0, np.uint64)
     if has_learnt(model, log.inputs(), matches):
-        last = _last_time(model)
+        last = last_time(model.card["lineage"])
         new_rows = f"only the rows after {_moment(last)}" if last is not None else "only new rows"
         raise LogError(
             f"version {model.version} has already learnt some or all of these rows, and --resume "
@@ -105,11 +121,16 @@ def remarks(model: Model, log: Log, plan: Plan, counts: LogCounts) -> list[str]:
         for name in new
         if not is_bookkeeping(name)
     ]
+    if plan.recipe.position and not model.recipe.position:
+        notes.append(
+            "These rows were shown in several slots, so the model now learns what a slot adds. "
+            "A row without a position is scored at the top slot."
+        )
     return notes + _time_remarks(model, counts)
 
 
 def _time_remarks(model: Model, counts: LogCounts) -> list[str]:
-    last, first = _last_time(model), counts.first_time
+    last, first = last_time(model.card["lineage"]), counts.first_time
     if not model.recipe.time:
         return ["The recipe has no time, so old evidence does not fade."]
     if last is None or math.isnan(first):
@@ -125,18 +146,6 @@ def _time_remarks(model: Model, counts: LogCounts) -> list[str]:
             "missing, as after a rollback, resume with their files too."
         ]
     return []
-
-
-def _share_still_believed(model: Model, plan: Plan) -> float:
-    last, half_life = _last_time(model), plan.options.half_life
-    if last is None or plan.last_time is None or not half_life:
-        return 1.0
-    return 0.5 ** (max(plan.last_time - last, 0) / DAY / half_life)
-
-
-def _last_time(model: Model) -> float | None:
-    times = (run["last_time"] for run in model.card["lineage"])
-    return max((time for time in times if time is not None), default=None)
 
 
 def _moment(seconds: float) -> str:

@@ -57,6 +57,8 @@ class Estimate:
             "count": self.features.counts,
             "information": self.information.astype(np.float32, copy=False),
         } | self.more_columns
+        if self.features.recent is not None:
+            numbers["recent"] = self.features.recent
         table = pa.table(numbers | {"value": self.features.names})
         if not options.l1 or self.more_columns or self.weights[unseen_weights(encoder)].any():
             return table

@@ -6,6 +6,7 @@ import numpy as np
 
 from clickrank.compiled import Array
 from clickrank.features.encoder import Encoder
+from clickrank.model.scoring import sigmoid
 from clickrank.solvers import Fit, solve
 from clickrank.solvers.chunks import Chunk
 from clickrank.solvers.likelihood import Likelihood, LocalRows
@@ -19,6 +20,7 @@ from clickrank.training.learners.vocabulary import Eviction, Features, unseen_we
 from clickrank.training.plan import Plan
 from clickrank.training.progress import Progress
 from clickrank.training.resume import Parent
+from clickrank.training.validation.holdout import has_both_outcomes
 
 HOLDOUT_TOLERANCE = 3e-3
 """Enough for the held-out figures, whose own noise is far larger."""
@@ -31,6 +33,11 @@ class Prior:
 
     weights: Array
     information: Array
+
+    def center(self, l2: Array, l1: Array) -> Array:
+        """L1 has shrunk these weights already. Centred so, a fit does not shrink them again."""
+        shrinkage = np.divide(l1, l2, out=np.zeros(len(l2)), where=l2 > 0)
+        return self.weights + np.sign(self.weights) * shrinkage
 
 
 class ExactFit:
@@ -48,10 +55,9 @@ class ExactFit:
         objective, shared = self._objective(rows, features, prior)
         fit = self._solve(objective, features, final)
         weights = (shared or objective).weights(fit.parameters).copy()
-        weights[0] += self._plan.recipe.offset
+        if not prior:  # A parent's intercept has the offset already.
+            weights[0] += self._plan.recipe.offset
         information = rows.hessian_diagonal(objective.weights(fit.parameters))
-        if prior:
-            information = information + prior.information
         is_plain = self._plan.recipe.plain
         more = plain.ledger_columns(objective, fit.parameters) if is_plain and final else {}
         curve = self._curve[:: -max(len(self._curve) // CURVE_POINTS, 1)][::-1]
@@ -65,11 +71,10 @@ class ExactFit:
     def _objective(
         self, rows: Likelihood, features: Features, prior: Prior | None
     ) -> tuple[Objective, SharedPriors | None]:
-        recipe, basis, center, shared = self._plan.recipe, None, None, None
+        recipe, basis, shared = self._plan.recipe, None, None
         l2 = np.array([*recipe.penalties, 0])[features.terms]
         if prior:
-            l2, center = l2 + prior.information, prior.weights.copy()
-            center[0] -= recipe.offset
+            l2 = l2 + prior.information
         elif recipe.plain or not l2[1:].all():
             free = plain.free_weights(self._encoder, features, self._plan.options.l1)
             l2, basis = l2[free], plain.selection(free, len(features))
@@ -78,7 +83,7 @@ class ExactFit:
             l2, basis = np.concatenate([l2, shared.penalties]), shared.basis()
         l1 = np.full(len(l2), self._plan.options.l1)
         l1[0] = 0
-        return Objective(rows, l2, l1, basis, center), shared
+        return Objective(rows, l2, l1, basis, prior.center(l2, l1) if prior else None), shared
 
     def _solve(self, objective: Objective, features: Features, final: bool) -> Fit:
         settings = self._plan.options.settings
@@ -98,7 +103,7 @@ class ExactFit:
         return fit
 
     def _start(self, objective: Objective, weights: int) -> Array | None:
-        if not self._last:
+        if not self._last or objective.center is not None:
             return None
         (own, shared), start = self._last, objective.base_rate_parameters()
         start[: len(own)] = own
@@ -129,18 +134,36 @@ class ExactLearner(LocalLearner):
 
     def forget(self, eviction: Eviction) -> None:
         self.cache.move(eviction.moved)
-        self._fit.forget(eviction)
         if prior := self._inherited_prior:
             weights, information = map(eviction.applied_to, (prior.weights, prior.information))
             self._inherited_prior = Prior(weights, information)
+        else:
+            self._fit.forget(eviction)
 
     def fit(self, final: bool) -> Estimate:
         features = self.vocabulary.features()
-        rows = LocalRows(self.cache.chunks(), len(features))
-        return self._fit.estimate(rows, features, final, self._prior(features))
+        if prior := self._prior(features):
+            return self._update(prior, features, final)
+        return self._fit.estimate(LocalRows(self.cache.chunks(), len(features)), features, final)
 
     def close(self) -> None:
         self.cache.close()
+
+    def _update(self, prior: Prior, features: Features, final: bool) -> Estimate:
+        """Fit only the weights that the rows have, so that the model's size costs no steps."""
+        met, places = self.vocabulary.met(), np.zeros(len(features), np.uint32)
+        places[met] = np.arange(len(met))
+        self.cache.move(places)
+        own = Prior(prior.weights[met], prior.information[met])
+        rows = LocalRows(_with_both_outcomes(self.cache.chunks(), own.weights[0]), len(met))
+        try:
+            estimate = self._fit.estimate(rows, features.take(met), final, own)
+        finally:
+            self.cache.move(met.astype(np.uint32))
+        weights, information = prior.weights, prior.information
+        weights[met] = estimate.weights
+        information[met] += self.fading.new * estimate.information
+        return replace(estimate, features=features, weights=weights, information=information)
 
     def _prior(self, features: Features) -> Prior | None:
         """A key that the parent never saw starts from its term's weight for unseen values."""
@@ -150,3 +173,18 @@ class ExactLearner(LocalLearner):
         unseen = prior.weights[unseen_weights(self.encoder)]
         weights = np.concatenate([prior.weights, unseen[new_terms]])
         return Prior(weights, np.concatenate([prior.information, np.zeros(len(new_terms))]))
+
+
+def _with_both_outcomes(chunks: list[Chunk], intercept: float) -> list[Chunk]:
+    """The solvers scale by the rows' click rate, so they need some of each outcome.
+
+    Rows with one outcome get one more, which has no values and agrees with the intercept.
+    """
+    clicks, trials = (
+        np.array([getattr(chunk, name).sum() for chunk in chunks]) for name in ("clicks", "trials")
+    )
+    if has_both_outcomes(clicks, trials):
+        return chunks
+    first, rate = chunks[0], sigmoid(np.array([intercept]))
+    no_values = np.zeros(2, first.starts.dtype), first.columns[:0], np.zeros_like(first.dense[:1])
+    return [*chunks, Chunk(*no_values, rate, np.ones(1))]

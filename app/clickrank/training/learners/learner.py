@@ -14,6 +14,7 @@ from clickrank.features.texts import Texts
 from clickrank.logs import Batch, Log
 from clickrank.solvers.chunks import Chunk
 from clickrank.training.counts import LogCounts
+from clickrank.training.fading import Fading
 from clickrank.training.learners.estimate import Estimate
 from clickrank.training.learners.value_names import Sources
 from clickrank.training.learners.vocabulary import Eviction, Features, Vocabulary
@@ -60,8 +61,10 @@ class LocalLearner(ABC):
         self.plan, self.parent, self.progress = plan, parent, progress
         self.encoder = Encoder(plan.recipe)
         known = parent.features if parent else Features.without_keys(self.encoder)
-        recency = min(1, plan.rows / parent.rows) if parent else 1
-        self.vocabulary = Vocabulary(self.encoder, known, plan.feature_limit, recency)
+        self.fading = parent.fading if parent else Fading()
+        self.vocabulary = Vocabulary(
+            self.encoder, known, plan.feature_limit, self.fading, plan.rows
+        )
         self._inherited = parent.model.sketch if parent else np.empty(0, np.uint64)
 
     def read(self, log: Log) -> tuple[LogCounts, list[Batch]]:

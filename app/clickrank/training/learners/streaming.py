@@ -34,6 +34,7 @@ class StreamingLearner(LocalLearner):
         self._ftrl.grow(np.append(self._penalties, 0)[self.vocabulary.features().terms])
         if parent:
             self._inherit(parent)
+        self._inherited_information = self._ftrl.state[:, N].copy()
         self._cache = ChunkCache(on_disk=not plan.fits_in_memory) if plan.shuffled else None
         self._random = np.random.default_rng(plan.options.settings.seed)
         self._losses: list[tuple[int, float, float]] = []
@@ -49,6 +50,7 @@ class StreamingLearner(LocalLearner):
 
     def forget(self, eviction: Eviction) -> None:
         self._ftrl.keep(eviction.kept)
+        self._inherited_information = eviction.applied_to(self._inherited_information)
         if self._cache:
             self._cache.move(eviction.moved)
 
@@ -64,6 +66,10 @@ class StreamingLearner(LocalLearner):
         if not self.plan.options.l1:
             weights[self._unseen] = self._typical_weights(features.terms, weights)
         z, information = self._ftrl.state[:, Z].copy(), self._ftrl.state[:, N].copy()
+        if self.fading.new < 1:
+            information *= self.fading.new
+            inherited = self._inherited_information
+            information[: len(inherited)] += (1 - self.fading.new) * inherited
         return Estimate(features, weights, information, "ftrl", True, self._curve(), {"z": z})
 
     def close(self) -> None:
@@ -71,7 +77,7 @@ class StreamingLearner(LocalLearner):
             self._cache.close()
 
     def _inherit(self, parent: Parent) -> None:
-        """Carry on from the parent's own state, unless other penalties make it other weights."""
+        """Carry on from the parent's own state, unless it now stands for other weights."""
         keys, information = slice(self._unseen.stop, None), parent.information.copy()
         if parent.z is not None:
             self._ftrl.state[:, Z], self._ftrl.state[:, N] = parent.z, information
@@ -79,6 +85,9 @@ class StreamingLearner(LocalLearner):
                 return
         information[self._unseen] = 0  # New keys start from these weights, knowing nothing.
         self._ftrl.assume(np.arange(len(information)), parent.weights, information)
+        if parent.z is not None and (l1 := self.plan.options.l1):
+            zeros = np.flatnonzero(parent.weights == 0)  # They keep their progress towards L1.
+            self._ftrl.state[zeros, Z] = np.clip(parent.z[zeros], -l1, l1)
 
     def _learn(self, chunk: Chunk) -> None:
         step = max(self.plan.rows // CURVE_POINTS, 100)

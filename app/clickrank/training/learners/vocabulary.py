@@ -11,12 +11,15 @@ from clickrank.features.encoder import Encoder
 from clickrank.features.labels import UNSEEN_LABEL
 from clickrank.features.table import empty_table, find_in_turn, insert
 from clickrank.machine import side_by_side
+from clickrank.training.fading import Fading
 from clickrank.training.learners.value_names import TEXT, Names, Sources
 
 ENTRY = np.dtype([("key", "u8"), ("index", "u4"), ("count", "u4")])
 FULLEST, EMPTIEST = 0.6, 0.2
 """A table that is this full is rebuilt this empty."""
 KEPT_WHEN_FULL = 0.7
+CHANCE = 3
+"""Standard deviations of a count that may be luck."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,8 @@ class Features:
     terms: Array
     counts: Array
     names: pa.ChunkedArray
+    recent: Array | None = None
+    """The counts, faded by their age. None where nothing has faded."""
 
     @classmethod
     def without_keys(cls, encoder: Encoder) -> "Features":
@@ -35,6 +40,10 @@ class Features:
         names = pa.chunked_array([[None] * (1 + len(linear)) + [UNSEEN_LABEL] * len(terms)], TEXT)
         keys, counts = np.zeros(len(names), np.uint64), np.zeros(len(names), np.int64)
         return cls(keys, np.array([-1, *linear, *terms], np.int32), counts, names)
+
+    def take(self, indices: Array) -> "Features":
+        parts = self.keys, self.terms, self.counts, self.names
+        return Features(*(part.take(indices) for part in parts))
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -59,10 +68,13 @@ class Eviction:
 
 
 class Vocabulary:
-    def __init__(self, encoder: Encoder, known: Features, limit: int, recency: float = 1) -> None:
-        """`recency` discounts the counts of `known`, so that they do not crowd out new keys."""
+    def __init__(
+        self, encoder: Encoder, known: Features, limit: int, fading: Fading, rows: int
+    ) -> None:
+        """About so many `rows` are to come."""
         self._unseen = unseen_weights(encoder)
-        self._limit, self._recency = self._unseen.stop + limit, recency
+        self._limit, self._fading, self._rows = self._unseen.stop + limit, fading, rows
+        self._recent = known.counts if known.recent is None else known.recent
         self._names = Names(encoder, known.names)
         self._keys, self._terms, self._earlier = [known.keys], [known.terms], known.counts
         self.size = len(known)
@@ -89,23 +101,43 @@ class Vocabulary:
         if self.size <= self._limit:
             return None
         counts, terms = self._counts(), np.concatenate(self._terms)
-        worth = counts.astype(np.float32)
-        worth[: len(self._earlier)] += self._earlier * self._recency
-        kept = most_worth(worth, self._unseen.stop, self._limit, KEPT_WHEN_FULL)
+        kept = most_worth(self._worth(counts), self._unseen.stop, self._limit, KEPT_WHEN_FULL)
         moved = (terms + self._unseen.start).astype(np.uint32)
         moved[kept] = np.arange(len(kept))
         self._keys, self._terms = [np.concatenate(self._keys)[kept]], [terms[kept]]
         eviction = Eviction(kept, moved)
-        self._earlier = eviction.applied_to(self._earlier)
+        self._earlier, self._recent = map(eviction.applied_to, (self._earlier, self._recent))
         self.size = len(kept)
         side_by_side(partial(self._names.keep, kept), partial(self._rebuild, counts[kept]))
         return eviction
 
     def features(self) -> Features:
         self._keys, self._terms = [np.concatenate(self._keys)], [np.concatenate(self._terms)]
-        counts = self._counts().astype(np.int64)
+        counts, recent = self._counts().astype(np.int64), None
+        if self._fading != Fading() or not np.array_equal(self._recent, self._earlier):
+            recent = self._recent_counts(counts)
+            recent[0] += self._fading.new * self._rows
         counts[: len(self._earlier)] += self._earlier
-        return Features(self._keys[0], self._terms[0], counts, self._names.all())
+        return Features(self._keys[0], self._terms[0], counts, self._names.all(), recent)
+
+    def met(self) -> Array:
+        """The indices of the weights that the new rows may have: no other can change."""
+        counts = self._counts()
+        counts[: self._unseen.stop] = 1
+        return np.flatnonzero(counts)
+
+    def _recent_counts(self, counts: Array) -> Array:
+        recent = counts.astype(np.float32) * np.float32(self._fading.new)
+        recent[: len(self._recent)] += self._recent
+        return recent
+
+    def _worth(self, counts: Array) -> Array:
+        """The recent counts. A key that is common now, beyond chance, counts as if it had been."""
+        worth, earlier_rows = self._recent_counts(counts), self._recent[0]
+        if earlier_rows:
+            sure = counts - CHANCE * np.sqrt(counts, dtype=np.float32)
+            worth = np.maximum(worth, sure * (earlier_rows / self._rows))
+        return worth
 
     def _counts(self) -> Array:
         counts = np.zeros(self.size, np.uint32)

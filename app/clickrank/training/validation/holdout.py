@@ -9,6 +9,7 @@ from clickrank.compiled import Array
 from clickrank.features.encoder import Encoder
 from clickrank.features.recipe import Recipe
 from clickrank.logs import Batch
+from clickrank.training.period import DAY, Period
 
 MOST_ROWS = 200_000
 FEWEST_ROWS = 50
@@ -25,8 +26,8 @@ class Order:
 
     @classmethod
     def of(cls, sample: Batch, recipe: Recipe) -> "Order":
-        times = times_of(sample, recipe)
-        by_time = times is not None and times[0] < times[-1] and bool((np.diff(times) >= 0).all())
+        times = _sound_times(sample, recipe)
+        by_time = bool(len(times) and times[0] < times[-1] and (np.diff(times) >= 0).all())
         encoder = Encoder(recipe)
         codes = encoder.codes(encoder.cells(sample.columns, len(sample)))
         kinds = [factor.field.kind for factor in encoder.factors]
@@ -46,6 +47,8 @@ class Holdout:
     """None takes the last rows, rather than scattered ones."""
     places: Array | None = None
     """Of every row, if known: a row's number is the same in every format, and its place is not."""
+    horizon: float = np.inf
+    """A time past this is a wild clock, and ranks as a missing one does."""
 
     def mask(self, batch: Batch) -> Array:
         return self.ranks(batch) >= self.cutoff
@@ -56,7 +59,10 @@ class Holdout:
             ties = np.searchsorted(self.places, ties) / len(self.places)
         if self.seed is not None:
             ties = _scattered(ties, self.seed)
-        return ties + np.floor(np.nan_to_num(batch.columns[self.time])) if self.time else ties
+        if not self.time:
+            return ties
+        times = batch.columns[self.time]
+        return ties + np.floor(np.where(times <= self.horizon, times, 0))
 
 
 NO_HOLDOUT = Holdout("none", cutoff=np.inf)
@@ -68,11 +74,12 @@ def choose_holdout(
     """Later rows, where there is a time. `in_order` is for a stream that must keep its order."""
     share = min(0.2 if rows < SMALL_LOG else 0.1, MOST_ROWS / rows)
     places = sample.place if len(sample) == rows else None
-    times = times_of(sample, recipe)
+    times = _sound_times(sample, recipe)
     if order.by_time and not order.clumped:
         holdout = Holdout("the latest rows", 1 - share, places=places)
-    elif times is not None and np.ptp(np.nan_to_num(times)) >= 1:
-        holdout = Holdout("the latest rows", 0, recipe.time, None if in_order else seed, places)
+    elif len(times) and np.ptp(times) >= 1:
+        horizon, ties = times.max() + max(np.ptp(times), DAY), None if in_order else seed
+        holdout = Holdout("the latest rows", 0, recipe.time, ties, places, horizon)
         holdout = replace(holdout, cutoff=float(np.quantile(holdout.ranks(sample), 1 - share)))
     elif in_order:
         holdout = Holdout("the last rows", 1 - share, places=places)
@@ -89,6 +96,11 @@ def has_both_outcomes(clicks: Array, trials: Array) -> bool:
 
 def times_of(batch: Batch, recipe: Recipe) -> Array | None:
     return batch.columns[recipe.time] if recipe.time else None
+
+
+def _sound_times(sample: Batch, recipe: Recipe) -> Array:
+    times = times_of(sample, recipe)
+    return np.empty(0) if times is None else times[Period.of(times).covers(times)]
 
 
 def _stickiness(values: Array) -> float:
