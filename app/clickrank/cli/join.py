@@ -1,16 +1,18 @@
 """`clickrank join`."""
 
+from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from clickrank.cli.common import AsJson, print_json, say
+from clickrank.cli.common import AsJson, listed_names, print_json, say
+from clickrank.columns import canonical
 from clickrank.feedback.options import DEFAULT_WINDOW, JoinOptions, moment_text
 
 if TYPE_CHECKING:
-    from clickrank.feedback.join import JoinResult
+    from clickrank.feedback.join import Calibration, JoinResult
 
 LEFT_OUT = {
     "repeats": "repeated events",
@@ -19,15 +21,25 @@ LEFT_OUT = {
     "torn_lines": "torn lines",
 }
 
+LogDir = Annotated[Path, typer.Argument(metavar="LOG_DIR", help="That of serve --log-dir.")]
+Window = Annotated[
+    float, typer.Option(metavar="SECONDS", help="How long after its /rank an event counts.")
+]
+AssumeShown = Annotated[
+    int | None,
+    typer.Option(metavar="K", min=1, help="Count the first K ads of every reply as shown."),
+]
+Ignore = Annotated[
+    list[str] | None, typer.Option(metavar="A,B", help="Keep these columns out of the features.")
+]
+
 
 def join(
-    log_dir: Annotated[Path, typer.Argument(metavar="LOG_DIR", help="That of serve --log-dir.")],
+    log_dir: LogDir,
     output: Annotated[
         Path, typer.Option("-o", "--output", metavar="FILE", help="A .parquet, .csv or .jsonl.")
     ],
-    window: Annotated[
-        float, typer.Option(metavar="SECONDS", help="How long after its /rank an event counts.")
-    ] = DEFAULT_WINDOW,
+    window: Window = DEFAULT_WINDOW,
     since: Annotated[
         str | None,
         typer.Option(metavar="TIME", help="Requests from this ISO date or time, UTC by default."),
@@ -38,28 +50,38 @@ def join(
     include_open: Annotated[
         bool, typer.Option("--include-open", help="Also requests whose window is still open.")
     ] = False,
-    assume_shown: Annotated[
-        int | None,
-        typer.Option(metavar="K", min=1, help="Count the first K ads of every reply as shown."),
-    ] = None,
+    assume_shown: AssumeShown = None,
+    ignore: Ignore = None,
     as_json: AsJson = False,
 ) -> None:
     """Turn served ads and their feedback into a training file."""
     from clickrank.feedback import join as joining
 
-    options = JoinOptions(since, until, window, include_open, assume_shown or 0)
+    options = JoinOptions(
+        since, until, window, include_open, assume_shown or 0, listed_names(ignore)
+    )
     joined = joining.join(log_dir, output, options)
-    document = _document(joined)
     if as_json:
-        print_json(document)
+        print_json(_document(joined))
     else:
-        print("\n".join(_lines(document, output)))
+        print("\n".join(_lines(joined, output)))
     for remark in _remarks(joined, options):
         say(remark)
 
 
+def calibration_documents(versions: Iterable["Calibration"]) -> list[dict[str, Any]]:
+    return [asdict(version) | {"calibration": version.ratio} for version in versions]
+
+
+def calibration_lines(versions: Iterable["Calibration"]) -> list[str]:
+    from clickrank.cli.figures import table_lines
+
+    heading = ("version", "rows", "predicted clicks", "observed", "calibration")
+    rows = list(map(_version_cells, calibration_documents(versions)))
+    return table_lines([heading, *rows], "<>>>>") if rows else []
+
+
 def _document(joined: "JoinResult") -> dict[str, Any]:
-    versions = joined.versions.values()
     return {
         "rows": joined.rows,
         "requests": joined.requests,
@@ -68,20 +90,17 @@ def _document(joined: "JoinResult") -> dict[str, Any]:
         "torn_lines": joined.torn_lines,
         "since": moment_text(joined.span.since),
         "until": moment_text(joined.span.until),
-        "versions": [asdict(version) | {"calibration": version.ratio} for version in versions],
+        "versions": calibration_documents(joined.versions.values()),
     }
 
 
-def _lines(document: dict[str, Any], output: Path) -> list[str]:
-    from clickrank.cli.figures import table_lines
-
+def _lines(joined: "JoinResult", output: Path) -> list[str]:
+    document = _document(joined)
     counts = "{rows:,} rows with {clicks:,} clicks, from {requests:,} requests".format(**document)
     lines = [f"Wrote {counts}, to {output}"]
     if left_out := [f"{document[key]:,} {what}" for key, what in LEFT_OUT.items() if document[key]]:
         lines.append(f"Left out: {', '.join(left_out)}.")
-    if document["versions"]:
-        heading = ("version", "rows", "predicted clicks", "observed", "calibration")
-        lines += table_lines([heading, *map(_version_cells, document["versions"])], "<>>>>")
+    lines += calibration_lines(joined.versions.values())
     return [*lines, f"The next join goes on with --since {document['until']}"]
 
 
@@ -108,6 +127,9 @@ def _remarks(joined: "JoinResult", options: JoinOptions) -> list[str]:
             "No ad was reported as shown within its window: send impressions to /feedback, or "
             "give --assume-shown K."
         )
+    unsent = [name for name in options.ignore if canonical(name) not in joined.names]
+    if joined.rows and unsent:
+        remarks.append(f"--ignore: no request had {', '.join(unsent)}. Check the spelling.")
     if joined.has_too_many_names:
         remarks.append("Clients sent too many names that no model reads: the last are left out.")
     return remarks

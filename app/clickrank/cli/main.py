@@ -10,6 +10,7 @@ from clickrank.cli.common import say
 from clickrank.cli.demo import demo
 from clickrank.cli.evaluate import evaluate
 from clickrank.cli.join import join
+from clickrank.cli.learn import learn
 from clickrank.cli.predict import predict
 from clickrank.cli.report import report
 from clickrank.cli.serve import serve
@@ -20,7 +21,7 @@ from clickrank.cli.weights import weights
 from clickrank.errors import ClickrankError, is_transient
 
 WORTH_A_RETRY, USER_ERROR = 1, 2
-MODEL_COMMANDS = (demo, train, serve, join, predict, evaluate, weights, report)
+MODEL_COMMANDS = (demo, train, serve, learn, join, predict, evaluate, weights, report)
 STORE_COMMANDS = (versions, promote, rollback, prune)
 
 app = typer.Typer(

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from clickrank.compiled import Array
 from clickrank.errors import LogError
+from clickrank.feedback.description import Description
 from clickrank.feedback.matching import EventCounts, EventMatcher
 from clickrank.feedback.options import JoinOptions, JoinRange
 from clickrank.feedback.reading import EventReader, RankReader
@@ -41,6 +42,10 @@ class Calibration:
 @dataclass(frozen=True)
 class JoinResult:
     span: JoinRange
+    reached: int
+    """Just past the newest request taken."""
+    names: frozenset[str]
+    """The canonical names that those requests had a value for."""
     requests: int
     open_requests: int
     """Asked for, but left to a later join."""
@@ -54,14 +59,19 @@ class JoinResult:
         return sum(version.rows for version in self.versions.values())
 
 
-def join(folder: Path, output: Path, options: JoinOptions) -> JoinResult:
-    """Write one row for each ad shown, in the order of their requests."""
+def join(
+    folder: Path, output: Path, options: JoinOptions, reader: Description | None = None
+) -> JoinResult:
+    """Write one row for each ad shown, in the order of their requests.
+
+    The rows have every field of `reader`, as it reads them, even if it served none of them.
+    """
     span = options.span(time.time())
     if not (segments := find_segments(folder)):
         raise LogError(f"{folder}: holds no feedback log: name the folder of serve --log-dir.")
     events = EventReader(segments, span.since, span.until + span.window)
-    # The ranks around the range tell their events from orphans.
-    ranks = RankReader(segments, span.since - span.window, span.until + span.window)
+    margin = span.window if options.audit else 0
+    ranks = RankReader(segments, span.since - margin, span.until + margin)
     versions: dict[str, Calibration] = {}
     with (
         table_writer(output, [segment.path for segment in segments]) as writer,
@@ -75,13 +85,15 @@ def join(folder: Path, output: Path, options: JoinOptions) -> JoinResult:
         for model, batch in ranks:
             served.add(model, batch)
         slots = matcher.match(served.rows)
-        if not options.assume_shown:
-            _check_impressions(folder, matcher.counts)
-        tables = _tables(served, slots, options.assume_shown, versions)
+        if options.audit and not options.assume_shown:
+            check_impressions(folder, matcher.counts)
+        tables = _tables(served, slots, options, reader, versions)
         for table in tables if served.blocks else [NO_ROWS]:
             writer.write(table)
     return JoinResult(
         span=span,
+        reached=served.reached,
+        names=frozenset(served.names),
         requests=served.requests,
         open_requests=served.later_requests if span.until < options.asked_until else 0,
         events=matcher.counts,
@@ -100,7 +112,7 @@ def _parts(segments: list[Segment]) -> int:
     return 1 + size // LOG_BYTES_PER_PART
 
 
-def _check_impressions(folder: Path, counts: EventCounts) -> None:
+def check_impressions(folder: Path, counts: EventCounts) -> None:
     if counts.clicks_without_impression > MOST_CLICKS_WITHOUT_IMPRESSION * counts.clicks:
         raise LogError(
             f"{folder}: {counts.clicks_without_impression:,} of {counts.clicks:,} clicks have no "
@@ -110,16 +122,23 @@ def _check_impressions(folder: Path, counts: EventCounts) -> None:
 
 
 def _tables(
-    served: ServedAds, events: Array, assumed: int, versions: dict[str, Calibration]
+    served: ServedAds,
+    events: Array,
+    options: JoinOptions,
+    reader: Description | None,
+    versions: dict[str, Calibration],
 ) -> Iterator[pa.Table]:
     """The rows in order of time. Fills `versions` as it goes."""
     blocks = sorted(served.blocks, key=lambda block: block.first_time)
     models = {block.model.version: block.model for block in reversed(blocks)}
-    schema = JoinSchema(list(models.values()), served.names, served.lists)
+    readers = [*([reader] if reader else []), *models.values()]
+    schema = JoinSchema(readers, served.names, served.lists, options.ignore)
 
     def convert(block: ServedBatch) -> tuple[ShownAds, pa.Table]:
         ads = block.read()
-        shown = ShownAds.of(block.model, ads, events[block.first_row :][: len(ads)], assumed)
+        shown = ShownAds.of(
+            block.model, ads, events[block.first_row :][: len(ads)], options.assume_shown
+        )
         return shown, _by_time(schema.table(shown))
 
     def counted(shown: ShownAds, table: pa.Table) -> pa.Table:

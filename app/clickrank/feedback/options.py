@@ -11,6 +11,9 @@ EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 DEFAULT_WINDOW = 1800
 LONGEST_WINDOW = 366 * 86_400
 
+Stretch = tuple[int, int]
+"""From a time up to, and without, another."""
+
 
 @dataclass(frozen=True)
 class JoinRange:
@@ -19,6 +22,8 @@ class JoinRange:
     since: int
     until: int
     window: int
+    skipped: tuple[Stretch, ...] = ()
+    """The requests in these are left out."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,12 @@ class JoinOptions:
     include_open: bool = False
     assume_shown: int = 0
     """The first ads of every request that count as shown, with or without an event."""
+    ignore: tuple[str, ...] = ()
+    """Served columns to leave out."""
+    skipped: tuple[Stretch, ...] = ()
+    audit: bool = True
+    """Check the events: read the ranks around the range, without which their events count as
+    orphans, and refuse clicks that lack impressions. The rows are the same either way."""
 
     def span(self, now: float) -> JoinRange:
         """It ends early where windows are still open."""
@@ -41,7 +52,7 @@ class JoinOptions:
         if since >= until:
             raise OptionError("--since is not before --until: give the earlier time to --since.")
         closed = round(now * MICROSECONDS) - (0 if self.include_open else window)
-        return JoinRange(since, max(since, int(min(until, closed))), window)
+        return JoinRange(since, max(since, int(min(until, closed))), window, self.skipped)
 
     @property
     def asked_until(self) -> float:

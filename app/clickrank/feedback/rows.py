@@ -81,7 +81,11 @@ class JoinSchema:
     """The fields of every version, as the newest that has each reads it, and any new names."""
 
     def __init__(
-        self, models: Sequence[Description], sent: Mapping[str, str], lists: Set[str]
+        self,
+        models: Sequence[Description],
+        sent: Mapping[str, str],
+        lists: Set[str],
+        ignore: Sequence[str],
     ) -> None:
         """`models` come newest first."""
         self._sources = _fields(models)
@@ -94,6 +98,8 @@ class JoinSchema:
             if name not in self._sources and name not in labels and not _is_like_a_label(name):
                 kind = Kind.LIST if name in lists else Kind.CATEGORY
                 self._sources[name] = OutputColumn(Column(name=spelling, kind=kind))
+        for name in ignore:
+            self._sources.pop(canonical(name), None)
 
     def table(self, shown: ShownAds) -> pa.Table:
         ads = shown.ads

@@ -11,6 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import StrEnum
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -107,5 +108,6 @@ class SegmentWriter:
         self.close()
 
 
+@cache
 def _start(hour: str) -> float:
     return datetime.strptime(hour, HOUR_FORMAT).replace(tzinfo=UTC).timestamp()

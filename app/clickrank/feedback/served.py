@@ -40,6 +40,8 @@ class ServedAds:
         self._folder, self._span, self._matcher = folder, span, matcher
         self.blocks: list[ServedBatch] = []
         self.rows = self.requests = self.later_requests = 0
+        self.reached = span.since
+        """Just past the newest request in the range."""
         self.names: dict[str, str] = {}
         """The first spelling of each name that some row has."""
         self.lists: set[str] = set()
@@ -48,6 +50,9 @@ class ServedAds:
     def add(self, model: Description, ranks: pa.RecordBatch) -> None:
         times = microseconds(ranks["time"])
         in_range = (times >= self._span.since) & (times < self._span.until)
+        for start, end in self._span.skipped:
+            in_range &= (times < start) | (times >= end)
+        self.reached = int(np.max(times + 1, where=in_range, initial=self.reached))
         self.requests += int(in_range.sum())
         self.later_requests += int((times >= self._span.until).sum())
         if len(others := _ads(ranks.filter(~in_range))):

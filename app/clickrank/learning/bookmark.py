@@ -1,0 +1,32 @@
+"""A version's place in the feedback log, which its card records."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from clickrank.feedback.options import Stretch, moment_text, parse_moment
+from clickrank.model.manifest import Card
+
+SKIPPED = "skipped_log"
+
+
+@dataclass(frozen=True)
+class Bookmark:
+    until: int = 0
+    """The requests before this time, in microseconds, count as learnt."""
+    skipped: tuple[Stretch, ...] = ()
+    """Those among them that were passed over, and that a refit must pass over too."""
+
+    @classmethod
+    def of(cls, card: Card) -> Self | None:
+        if not (until := card.get("learnt_until")):
+            return None
+        skipped = tuple((start, end) for start, end in card["options"].get(SKIPPED, ()))
+        return cls(parse_moment(until, "learnt_until"), skipped)
+
+    @property
+    def text(self) -> str | None:
+        return moment_text(self.until) if self.until else None
+
+    def written_in(self, card: Card) -> Card:
+        options = card["options"] | {SKIPPED: [list(stretch) for stretch in self.skipped]}
+        return {**card, "learnt_until": self.text, "options": options}

@@ -1,0 +1,150 @@
+"""One round: from a version and the log to its child. Nothing here writes to a store."""
+
+import tempfile
+import time
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pyarrow as pa
+
+from clickrank.columns import Kind, canonical
+from clickrank.errors import OptionError
+from clickrank.features.recipe import Recipe
+from clickrank.feedback.description import Description
+from clickrank.feedback.join import JoinResult, check_impressions, join
+from clickrank.feedback.journal import BATCH_SECONDS
+from clickrank.feedback.options import MICROSECONDS, JoinOptions, moment_text
+from clickrank.feedback.rows import LABEL
+from clickrank.feedback.segments import find_segments
+from clickrank.learning.bookmark import Bookmark
+from clickrank.learning.options import LearnOptions
+from clickrank.logs import Log, open_log
+from clickrank.model.batches import score, wanted
+from clickrank.model.manifest import new_version
+from clickrank.model.model import Model
+from clickrank.training.options import Declared, Options
+from clickrank.training.progress import Progress
+from clickrank.training.train import Live, Trained, train
+from clickrank.training.validation.gate import Verdict
+
+CLICKS_TO_JUDGE = 100
+"""Expected ones, not observed: a log that lost its clicks must be judged, not waited on."""
+REFIT_SECONDS = 28 * 86_400
+WRITING_SECONDS = 10 * BATCH_SECONDS
+"""What a server stamped before now is in its log this much later."""
+IGNORED = "--ignore"
+"""The reason that a recipe gives for a column which the user left out."""
+
+
+@dataclass(frozen=True)
+class Parent:
+    model: Model
+    ledger: pa.Table
+    bookmark: Bookmark
+
+
+@dataclass(frozen=True)
+class Round:
+    joined: JoinResult
+    expected_clicks: float = 0.0
+    """By the parent, in the joined rows."""
+    verdict: Verdict | None = None
+    """None while there is too little to judge."""
+    child: Trained | None = None
+
+
+def run_round(folder: Path, parent: Parent, options: LearnOptions, progress: Progress) -> Round:
+    with tempfile.TemporaryDirectory(prefix="clickrank-learn-") as scratch:
+        path = Path(scratch, "rows.parquet")
+        joined = _join(folder, path, parent, options)
+        if not joined.rows:
+            return Round(joined)
+        with open_log([str(path)]) as log:
+            model, clicks = parent.model, joined.events.clicks
+            expected = sum(log.read(wanted(model.recipe), lambda b: float(score(model, b).sum())))
+            if max(expected, clicks) >= CLICKS_TO_JUDGE and not options.assume_shown:
+                check_impressions(folder, joined.events)
+            if expected < CLICKS_TO_JUDGE:
+                return Round(joined, expected)
+            if not 0 < clicks < joined.rows:
+                fault = f"the rows have {clicks:,} clicks where {expected:,.0f} were expected"
+                return Round(joined, expected, Verdict(False, fault))
+            live = Live(model, parent.ledger)
+            trained = train(log, _training_options(log, model, options), live, progress)
+    bookmark = replace(parent.bookmark, until=max(parent.bookmark.until, joined.reached))
+    ignored = _ignored(model.recipe, options)
+    return Round(joined, expected, trained.verdict, _marked(trained, bookmark, ignored))
+
+
+def skipping(parent: Parent, bookmark: Bookmark) -> Trained:
+    """The parent's weights under a new name, with a later bookmark."""
+    card = parent.model.card.copy()
+    card["parent"] = parent.model.version
+    card["notes"] = [
+        f"It has its parent's weights, and counts the log until {bookmark.text} as learnt."
+    ]
+    model = replace(parent.model, version=new_version(), card=bookmark.written_in(card))
+    return Trained(model, parent.ledger, Verdict(True, "its weights are the live version's"))
+
+
+def check_ignored(model: Model, options: LearnOptions) -> None:
+    read = [name for name in options.ignore if model.recipe.field(name)]
+    if read and not options.refit:
+        raise OptionError(
+            f"--ignore: version {model.version} reads {', '.join(read)}, and resuming keeps its "
+            "fields: add --refit once."
+        )
+
+
+def _join(folder: Path, path: Path, parent: Parent, options: LearnOptions) -> JoinResult:
+    since, recipe = parent.bookmark.until, parent.model.recipe
+    if options.refit:
+        recent = find_segments(folder)[-1].start - REFIT_SECONDS
+        since = min(since, max(round(recent * MICROSECONDS), 0))
+    closed = round((time.time() - options.window) * MICROSECONDS)
+    time.sleep(WRITING_SECONDS)
+    asked = JoinOptions(
+        since=moment_text(since),
+        until=moment_text(max(closed, since + 1)),
+        window=options.window,
+        assume_shown=options.assume_shown,
+        # The gate scores the parent on these rows, so its own fields stay in them.
+        ignore=tuple(name for name in _ignored(recipe, options) if not recipe.field(name)),
+        skipped=parent.bookmark.skipped,
+        audit=False,
+    )
+    return join(folder, path, asked, Description.of(parent.model))
+
+
+def _ignored(recipe: Recipe, options: LearnOptions) -> list[str]:
+    inherited = (name for name, reason in recipe.ignored.items() if reason == IGNORED)
+    return list({canonical(name): name for name in (*options.ignore, *inherited)}.values())
+
+
+def _training_options(log: Log, model: Model, options: LearnOptions) -> Options:
+    gated = Options(gate=True, max_shift=options.max_shift, half_life=options.half_life)
+    if not options.refit:
+        return replace(gated, resume=True, known_new=True)
+    before, declared = model.card["options"], _declared(log, model.recipe, options)
+    return replace(gated, declared=declared, l1=before["l1"], max_features=before["max_features"])
+
+
+def _declared(log: Log, recipe: Recipe, options: LearnOptions) -> Declared:
+    """A refit keeps the roles of the parent's fields, and its categories stay categories."""
+    ignore = tuple(filter(None, map(log.find, options.ignore)))
+    kept = {field.name: field.kind for field in recipe.fields if field.name not in ignore}
+    roles = (
+        role if role in kept else None for role in (recipe.ad_id, recipe.time, recipe.position)
+    )
+    categories = tuple(name for name, kind in kept.items() if kind is Kind.CATEGORY)
+    ad_id, time_field, position = roles
+    return Declared(LABEL, ad_id, time_field, position, recipe.time_zone, categories, ignore=ignore)
+
+
+def _marked(trained: Trained, bookmark: Bookmark, ignored: list[str]) -> Trained:
+    """With what later rounds must know: how far it has learnt, and what stays out."""
+    model = trained.model
+    recipe = model.recipe.replace(ignored=model.recipe.ignored | dict.fromkeys(ignored, IGNORED))
+    return replace(
+        trained, model=replace(model, recipe=recipe, card=bookmark.written_in(model.card))
+    )
