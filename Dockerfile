@@ -16,7 +16,7 @@ RUN --mount=type=secret,id=ca \
 
 FROM ${BASE_IMAGE}
 RUN useradd --uid 10001 --user-group --no-create-home --home-dir /cache clickrank \
-    && install -d -o clickrank -g clickrank /store /cache
+    && install -d -o clickrank -g clickrank /store /cache /feedback
 COPY --from=build /opt/clickrank /opt/clickrank
 ENV PATH=/opt/clickrank/bin:/usr/local/bin:/usr/bin:/bin \
     XDG_CACHE_HOME=/cache \

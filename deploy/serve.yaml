@@ -20,11 +20,12 @@ spec:
       securityContext:
         runAsNonRoot: true
         fsGroup: 10001
+        fsGroupChangePolicy: OnRootMismatch
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: serve
           image: registry.example/clickrank:0.1.0
-          args: [serve, --store, "s3://my-bucket/models"]
+          args: [serve, --log-dir, /feedback, --store, "s3://my-bucket/models"]
           envFrom:
             - secretRef: {name: clickrank-serve}
           ports:
@@ -53,9 +54,12 @@ spec:
             allowPrivilegeEscalation: false
             capabilities: {drop: [ALL]}
           volumeMounts:
+            - {name: feedback, mountPath: /feedback}
             - {name: cache, mountPath: /cache}
             - {name: tmp, mountPath: /tmp}
       volumes:
+        - name: feedback
+          persistentVolumeClaim: {claimName: clickrank-feedback}
         - {name: cache, emptyDir: {}}
         - {name: tmp, emptyDir: {}}
 ---

@@ -1,10 +1,12 @@
-# Trains every night, and promotes the new version unless it is significantly worse.
+# Trains from scratch on a log in a bucket. It is suspended, because learn.yaml keeps the model
+# fresh: start it by hand for the first version, or remove `suspend` to retrain every night instead.
 apiVersion: batch/v1
 kind: CronJob
 metadata:
   name: clickrank-train
 spec:
   schedule: "0 3 * * *"
+  suspend: true
   concurrencyPolicy: Forbid
   jobTemplate:
     spec:

@@ -36,9 +36,17 @@ def imported_modules():
 
 def resources():
     paths = sorted(ROOT.glob("deploy/*.yaml"))
-    return {
-        found["kind"]: found for path in paths for found in yaml.safe_load_all(path.read_text())
-    }
+    return [found for path in paths for found in yaml.safe_load_all(path.read_text())]
+
+
+def pods():
+    specs = [found["spec"].get("jobTemplate", found)["spec"] for found in resources()]
+    pods = [spec["template"]["spec"] for spec in specs if "template" in spec]
+    return {pod["containers"][0]["name"]: pod for pod in pods}
+
+
+def services():
+    return yaml.safe_load((ROOT / "compose.yaml").read_text())["services"]
 
 
 def test_the_dependencies_are_what_the_code_imports():
@@ -57,21 +65,29 @@ def test_the_lock_pins_every_dependency_and_names_no_registry():
         assert names(requirements) - {"clickrank"} <= names(pins), "run `make lock`"
 
 
-@pytest.mark.parametrize("kind", ["Deployment", "Service", "CronJob"])
-def test_kubernetes_resources_fit_the_schema(kind):
-    resource = resources()[kind]
+@pytest.mark.parametrize("resource", resources(), ids=lambda found: found["kind"])
+def test_kubernetes_resources_fit_the_schema(resource):
     validate(resource, KUBERNETES, strict=True)
     resource["spec"]["misspelt"] = 1
     with pytest.raises(ValidationError):
         validate(resource, KUBERNETES, strict=True)
 
 
+def test_server_and_learner_share_a_log_that_the_images_user_can_write():
+    assert re.search(r"install -d -o clickrank .*/feedback", (ROOT / "Dockerfile").read_text())
+    assert "store:/store" in services()["learn"]["volumes"]
+    for name in ("serve", "learn"):
+        service, pod = services()[name], pods()[name]
+        [container] = pod["containers"]
+        assert "/feedback" in service["command"] and "/feedback" in container["args"]
+        assert "feedback:/feedback" in service["volumes"]
+        assert {"name": "feedback", "mountPath": "/feedback"} in container["volumeMounts"]
+        assert pod["volumes"][0]["persistentVolumeClaim"] == {"claimName": "clickrank-feedback"}
+
+
 def test_containers_run_commands_that_exist():
-    found = resources()
-    specs = [found["Deployment"]["spec"], found["CronJob"]["spec"]["jobTemplate"]["spec"]]
-    services = yaml.safe_load((ROOT / "compose.yaml").read_text())["services"].values()
     for name, *arguments in (
-        *(spec["template"]["spec"]["containers"][0]["args"] for spec in specs),
-        *(service["command"] for service in services),
+        *(pod["containers"][0]["args"] for pod in pods().values()),
+        *(service["command"] for service in services().values()),
     ):
         typer.main.get_command(app).commands[name].make_context(name, arguments)
