@@ -101,10 +101,8 @@ class Store:
             raise StoreError(f"{self.location} has version {version} already: use another name.")
         self._storage.add(version, write)
 
-    def promote(self, version: str, only_if_first: bool = False) -> bool:
+    def promote(self, version: str) -> bool:
         """Make a version live, if it loads. Says whether it is live now."""
-        if only_if_first:
-            return self.promote_if(version, None)
         return self._promote(version, lambda _: True)
 
     def promote_if(self, version: str, expected: str | None) -> bool:
