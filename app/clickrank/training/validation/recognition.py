@@ -27,6 +27,8 @@ FEWEST_CLICKS = 10
 """A day with fewer, seen and expected, is judged only as a part of the whole log."""
 LEAST_DISPERSION = 0.5
 """A few aggregated rows can look steadier than clicks ever are."""
+WOBBLE = 0.2
+"""Sound rates vary from day to day, however many clicks: by this share of `--max-shift`."""
 SKILL_KEPT = 0.5
 """It still ranks rows while it keeps this share of its AUC's lead over 0.5."""
 EMPTIED = 0.5
@@ -122,11 +124,8 @@ class _Examiner:
         clicks, predicted = stretch.scores.total(1, 0), _predicted(stretch.scores)
         own_clicks, own_impressions = self._own_rows(stretch)
         usual = stretch.scores.total(1, 1) * own_clicks / own_impressions
-        learnt = max(own_clicks, sum(day[1] for day in self._record["days"]))
         shift = min(_shift(clicks, predicted), _shift(clicks, usual))
-        surprise = min(
-            self._surprise(clicks, predicted, learnt), self._surprise(clicks, usual, own_clicks)
-        )
+        surprise = min(self._surprise(clicks, each, own_clicks) for each in (predicted, usual))
         if shift <= self._plan.options.max_shift or surprise <= errors:
             return None
         return Fault(
@@ -152,7 +151,8 @@ class _Examiner:
         if not (expected and known_from):
             return 0.0
         deviance = 2 * (expected - clicks + (clicks and clicks * math.log(clicks / expected)))
-        variance = self._dispersion + min(clicks, expected) / known_from
+        wobble = WOBBLE * math.log1p(self._plan.options.max_shift)
+        variance = self._dispersion + min(clicks, expected) * (1 / known_from + wobble**2)
         return math.sqrt(max(deviance, 0) / variance)
 
 
