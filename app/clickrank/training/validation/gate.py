@@ -24,8 +24,8 @@ from clickrank.training.validation.recognition import Fault, find_fault
 from clickrank.training.validation.result import HoldoutResult
 from clickrank.training.validation.watching import LOGGED_TIME
 
-SIGNIFICANT = 2.58
-"""Standard errors: one equally good model in two hundred falls this far short."""
+SIGNIFICANT = 3.09
+"""Standard errors: one in a thousand by the normal curve, and more in a hold-out of few clicks."""
 NEGLIGIBLE = 0.001
 """A share of the log loss that nobody would act on, however many rows make it significant."""
 FEWEST_FRESH_ROWS = 10
