@@ -51,7 +51,7 @@ def resuming(trained: Trained, hours: dict[int, pl.DataFrame], every: float) -> 
     """Rows wait for a later round until they hold a click."""
     schedule, waiting, last_round = Schedule(), [], 0.0
     for hour, rows in hours.items():
-        if hour // every > last_round and any(part["click"].any() for part in waiting):
+        if hour // every > last_round and any(part["click"].sum() for part in waiting):
             live = Live(trained.model, trained.ledger)
             trained = schedule.train(pl.concat(waiting), RESUME, live)
             waiting, last_round = [], hour // every
