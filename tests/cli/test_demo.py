@@ -16,3 +16,4 @@ def test_the_demo_gives_two_users_different_orders(cli, tmp_path, monkeypatch):
     bodies = [json.loads(shlex.split(line)[-1]) for line in re.findall("curl .*", ended.out)]
     firsts = {predictors[0].rank(**body)[0]["id"] for body in bodies}
     assert len(firsts) == 2 and not list(tmp_path.iterdir())
+    assert len(re.findall(r"Learnt .* until .* is live", ended.err)) == 2

@@ -1,12 +1,6 @@
-"""The real server and simulated users, through rounds of rank, feedback, join and resume."""
+"""The real server and simulated users, through rounds of rank, feedback and learn."""
 
-import json
-import os
-import re
-import subprocess
-import sys
 import time
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -17,8 +11,7 @@ from clickrank.simulation.traffic import DAY, DAYS, SLOTS, START, World, simulat
 from clickrank.store import open_store
 from tests.servers import eventually, running
 
-PAGE = Path(__file__).parents[2] / "docs" / "feedback.md"
-ROUNDS, REQUESTS, FIRST_ADS, NEW_ADS, WINDOW = 5, 800, 20, 8, 2
+ROUNDS, REQUESTS, FIRST_ADS, NEW_ADS, WINDOW = 4, 1200, 20, 8, 1
 POSITIONS = np.arange(1, SLOTS + 1)
 
 
@@ -48,29 +41,6 @@ def visit(client, world, day, random):
     return shown, clicks / REQUESTS
 
 
-def run_nightly_routine(folder):
-    routine = re.search(r"## The nightly routine\s+```sh\n(.*?)```", PAGE.read_text(), re.S)[1]
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    time.sleep(WINDOW)
-    environment = os.environ | {"PATH": path, "WINDOW": str(WINDOW)}
-    ended = subprocess.run(["sh", "-c", routine], cwd=folder, env=environment, capture_output=True)
-    assert ended.returncode == 0, ended.stdout + ended.stderr
-    joined = json.loads((folder / "join.json").read_text())
-    assert (folder / "learnt-until").read_text().strip() == joined["until"]
-    return joined
-
-
-def run_without_waiting(cli, folder):
-    """The routine's steps in this process."""
-    mark, rows = folder / "learnt-until", folder / "new.parquet"
-    since = ("--since", mark.read_text()) if mark.exists() else ()
-    joined = cli("join", folder / "log", "-o", rows, "--include-open", "--json", *since).json
-    trained = cli("train", rows, "--resume", "--promote", "--store", folder / "model_store")
-    assert trained.code == 0, trained.out + trained.err
-    mark.write_text(joined["until"])
-    return joined
-
-
 def wait_for(client, **summary):
     eventually(lambda: summary.items() <= client.get("/model").json().items())
 
@@ -90,14 +60,13 @@ def test_clicks_per_request_rise_as_the_loop_turns(cli, tmp_path):
             wait_for(client, model_version=live, ads=world.ads)
             shown, rate = visit(client, world, day, random)
             rates.append(rate)
-            if day < ROUNDS - 1:
-                joined = run_without_waiting(cli, tmp_path)
-                assert joined["clicks"] == round(rate * REQUESTS)
-            else:
-                joined = run_nightly_routine(tmp_path)
+            time.sleep(WINDOW)
+            ended = cli("learn", tmp_path / "log", "--window", WINDOW, "--store", store, "--json")
+            assert ended.code == 0, ended.out + ended.err
+            (served,) = ended.json["versions"]
             assert max(shown) >= world.ads - NEW_ADS
-            assert joined["requests"] == REQUESTS and not joined["orphans"]
-            assert [each["version"] for each in joined["versions"]] == [live]
+            assert (ended.json["rows"], served["version"]) == (REQUESTS * SLOTS, live)
+            assert served["observed_clicks"] == round(rate * REQUESTS)
             assert open_store(store).load().card["parent"] == live
     assert np.mean(rates[-2:]) > 1.2 * rates[0]
-    assert joined["versions"][0]["calibration"] == pytest.approx(1, abs=0.35)
+    assert served["calibration"] == pytest.approx(1, abs=0.35)

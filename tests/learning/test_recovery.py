@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 
 from clickrank.feedback.options import MICROSECONDS, moment_text
+from clickrank.learning.round import Parent
 from clickrank.model.ledger import read_ledger
-from clickrank.training.train import Trained
 
 CLOCKS = {
     "server": lambda _at: {},
@@ -33,7 +33,7 @@ def drop_bookmark(site):
     model = site.store.load()
     card = {name: value for name, value in model.card.items() if name != "learnt_until"}
     ledger = read_ledger(site.store.folder())
-    site.store.publish("old", Trained(replace(model, version="old", card=card), ledger, None).write)
+    site.store.publish("old", Parent(replace(model, version="old", card=card), ledger, None).write)
     site.store.promote("old")
 
 

@@ -23,8 +23,10 @@ TOPICS = ("sports", "travel", "food")
 
 
 def demo(host: Host = Settings.host, port: Port = Settings.port, no_auth: NoAuth = False) -> None:
-    """Simulate a log, train on it, serve, and print requests to paste."""
+    """Simulate a log, train on it, learn from feedback, serve, and print requests to paste."""
     from clickrank.api import server
+    from clickrank.cli.demo_loop import show_loop
+    from clickrank.serving.predictor import load
 
     settings = Settings("", host=host, port=port, api_key=api_key(), no_auth=no_auth)
     with (
@@ -32,18 +34,19 @@ def demo(host: Host = Settings.host, port: Port = Settings.port, no_auth: NoAuth
         tempfile.TemporaryDirectory(prefix="clickrank-demo-") as folder,
     ):
         settings = replace(settings, store=str(Path(folder, "store")))
-        predictor, url = _train(Path(folder, "clicks.csv"), settings.store), server.url_of(listener)
+        _train(Path(folder, "clicks.csv"), settings.store)
+        show_loop(Path(folder, "log"), settings.store)
+        predictor, url = load(settings.store), server.url_of(listener)
         for visitor in VISITORS:
             print("", *_example(predictor, visitor, url, bool(settings.api_key)), sep="\n")
         print(f"\nEvery route is described at {url}/docs. Ctrl-C stops the demo.", flush=True)
         server.run(settings, listener)
 
 
-def _train(log_path: Path, store_path: str) -> "Predictor":
+def _train(log_path: Path, store_path: str) -> None:
     from clickrank.cli.simulate import simulate
     from clickrank.cli.training_output import ShownProgress, summary_lines
     from clickrank.logs import open_log
-    from clickrank.serving.predictor import load
     from clickrank.store import open_store
     from clickrank.training.options import Options
     from clickrank.training.train import train
@@ -55,7 +58,6 @@ def _train(log_path: Path, store_path: str) -> "Predictor":
     store = open_store(store_path)
     store.publish(trained.model.version, trained.write)
     store.promote(trained.model.version)
-    return load(store_path)
 
 
 def _example(predictor: "Predictor", visitor: dict[str, Any], url: str, keyed: bool) -> list[str]:

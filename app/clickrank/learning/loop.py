@@ -90,7 +90,7 @@ class Loop:
             return Turn(Status.WAITING, model.version, True, parent.bookmark.text, made)
         if made.child is None:
             return Turn(Status.HELD, None, False, parent.bookmark.text, made)
-        turn = replace(self._publish(made.child, parent, Status.LEARNT), round=made)
+        turn = replace(self._publish(made.child, parent), round=made)
         if turn.is_live:
             self._options = replace(self._options, refit=False)
         return turn
@@ -101,25 +101,28 @@ class Loop:
             after = Bookmark(until, (*before.skipped, (before.until, until)))
         except UnknownBookmarkError:
             before, after = Bookmark(), Bookmark(until)
-        parent = self._parent(model, before)
         if until <= before.until:
             turn = Turn(Status.WAITING, model.version, True, before.text)
         else:
-            turn = self._publish(skipping(parent, after), parent, Status.SKIPPED)
+            child = skipping(self._parent(model, before), after)
+            self._store.publish(child.model.version, child.write)
+            is_live = self._store.promote_if(child.model.version, model.version)
+            turn = self._outcome(child.model, is_live, Status.SKIPPED)
         if turn.is_live:
             self._skip_until = None
         return turn
 
-    def _publish(self, child: Trained, parent: Parent, success: Status) -> Turn:
-        has_passed = bool(child.verdict and child.verdict.passed)
-        if publish(
-            child if has_passed else as_held(child), self._store, parent.model.version, True
-        ):
-            return Turn(success, child.model.version, True, child.model.card["learnt_until"])
-        if not has_passed:
-            return Turn(Status.HELD, child.model.version, False, parent.bookmark.text)
-        until = self._store.load().card.get("learnt_until")
-        return Turn(Status.OVERTAKEN, child.model.version, False, until)
+    def _publish(self, child: Trained, parent: Parent) -> Turn:
+        version, expected = child.model.version, parent.model.version
+        if not (child.verdict and child.verdict.passed):
+            publish(as_held(child), self._store, expected, promote=False)
+            return Turn(Status.HELD, version, False, parent.bookmark.text)
+        is_live = publish(child, self._store, expected, promote=True)
+        return self._outcome(child.model, is_live, Status.LEARNT)
+
+    def _outcome(self, model: Model, is_live: bool, success: Status) -> Turn:
+        until = (model if is_live else self._store.load()).card.get("learnt_until")
+        return Turn(success if is_live else Status.OVERTAKEN, model.version, is_live, until)
 
     def _tidy(self, status: Status) -> None:
         """Only a promotion prunes, so that held rounds push no good version out."""

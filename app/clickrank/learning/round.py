@@ -20,6 +20,8 @@ from clickrank.learning.bookmark import Bookmark
 from clickrank.learning.options import LearnOptions
 from clickrank.logs import Log, open_log
 from clickrank.model.batches import score, wanted
+from clickrank.model.files import write_model
+from clickrank.model.ledger import write_ledger
 from clickrank.model.manifest import new_version
 from clickrank.model.model import Model
 from clickrank.training.options import Declared, Options
@@ -41,6 +43,10 @@ class Parent:
     model: Model
     ledger: pa.Table
     bookmark: Bookmark
+
+    def write(self, folder: Path) -> None:
+        write_ledger(folder, self.ledger)
+        write_model(folder, self.model)
 
 
 @dataclass(frozen=True)
@@ -76,7 +82,7 @@ def run_round(folder: Path, parent: Parent, options: LearnOptions, progress: Pro
     return Round(joined, expected, trained.verdict, _marked(trained, bookmark, ignored))
 
 
-def skipping(parent: Parent, bookmark: Bookmark) -> Trained:
+def skipping(parent: Parent, bookmark: Bookmark) -> Parent:
     """The parent's weights under a new name, with a later bookmark."""
     card = parent.model.card.copy()
     card["parent"] = parent.model.version
@@ -84,7 +90,7 @@ def skipping(parent: Parent, bookmark: Bookmark) -> Trained:
         f"It has its parent's weights, and counts the log until {bookmark.text} as learnt."
     ]
     model = replace(parent.model, version=new_version(), card=bookmark.written_in(card))
-    return Trained(model, parent.ledger, Verdict(True, "its weights are the live version's"))
+    return Parent(model, parent.ledger, bookmark)
 
 
 def check_ignored(model: Model, options: LearnOptions) -> None:
