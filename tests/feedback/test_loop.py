@@ -12,6 +12,8 @@ from clickrank.store import open_store
 from tests.servers import eventually, running
 
 ROUNDS, REQUESTS, FIRST_ADS, NEW_ADS, WINDOW = 4, 1200, 20, 8, 1
+LEARNING = ("--window", WINDOW, "--max-shift", 1, "--json")
+"""A first model of so few rows improves by more in a round than the gate allows by default."""
 POSITIONS = np.arange(1, SLOTS + 1)
 
 
@@ -61,7 +63,7 @@ def test_clicks_per_request_rise_as_the_loop_turns(cli, tmp_path):
             shown, rate = visit(client, world, day, random)
             rates.append(rate)
             time.sleep(WINDOW)
-            ended = cli("learn", tmp_path / "log", "--window", WINDOW, "--store", store, "--json")
+            ended = cli("learn", tmp_path / "log", "--store", store, *LEARNING)
             assert ended.code == 0, ended.out + ended.err
             (served,) = ended.json["versions"]
             assert max(shown) >= world.ads - NEW_ADS
