@@ -99,7 +99,7 @@ def _train(log: Log, options: Options, live: Live | None, progress: Progress) ->
         counts, held = _read(learner, log, plan, recorder, scored)
         if parent and not options.known_new:
             refuse_learnt_rows(parent.model, log, counts)
-        check_outcomes(log, plan.outcome, counts.rows, counts.clicks, counts.trials)
+        check_outcomes(log, plan.outcome, counts.rows, counts.clicks, counts.trials, options.resume)
         result = _validate(learner, held, plan)
         verdict = judge(rival, log, plan, result, scored) if rival else None
         for batch in held:
