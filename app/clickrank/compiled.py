@@ -25,6 +25,7 @@ SHARED_SOURCES = (
     "compiled.py",
     "features/hashing.py",
     "features/keys.py",
+    "features/relations.py",
     "features/table.py",
     "solvers/chunks.py",
     "solvers/textbook/row_steps.py",

@@ -2,10 +2,11 @@ import numpy as np
 import polars as pl
 import pytest
 
+from clickrank.logs import Batch
 from clickrank.training.search.folds import Folds
 from clickrank.training.search.groups import Groups
 from clickrank.training.search.lanes import FOLDS
-from clickrank.training.search.sample import folds_of
+from clickrank.training.search.splits import Split, split_of
 from clickrank.training.search.terms import FoldTerm, Penalty
 from tests.training.made_up import made_up
 
@@ -34,7 +35,7 @@ def test_a_penalty_follows_the_true_gradient_of_the_held_out_loss(monkeypatch):
     )
 
     def held_out_loss(penalty):
-        folds = Folds(clicks, np.ones(2000), rows % FOLDS)
+        folds = Folds(clicks, np.ones(2000), Split.of_folds(rows % FOLDS))
         for column, own in zip(codes, (3.0, penalty), strict=True):
             folds.add(FoldTerm(("x",), Groups.of(column, rows), own, None))
         for _ in range(150):
@@ -100,10 +101,13 @@ def test_a_number_far_outside_the_training_range_scores_as_its_end(bench):
     assert below == lowest > highest == above
 
 
-def test_rows_close_in_time_share_a_fold():
-    folds = folds_of(6400, np.arange(6400.0), np.random.default_rng(0))
-    assert np.count_nonzero(np.diff(folds)) < 64
-    assert np.bincount(folds).tolist() == [1600] * FOLDS
+def test_with_a_time_each_fold_is_judged_only_on_rows_after_those_it_learns():
+    random = np.random.default_rng(0)
+    times, clicks = random.integers(30, size=3000).astype(float), random.integers(2, size=3000)
+    split = split_of(Batch({}, clicks, np.ones(3000), times), times, random)
+    for trained, held in zip(split.trained.T, split.held.T, strict=True):
+        assert times[trained > 0].max() < times[held > 0].min()
+    assert split.held.sum(axis=1).max() == pytest.approx(1)
 
 
 def test_the_scale_of_the_weights_changes_nothing(bench):

@@ -11,8 +11,17 @@ import xxhash
 from clickrank.columns import Kind, canonical
 from clickrank.compiled import Array
 from clickrank.features.hashing import MISSING
-from clickrank.features.keys import FACTOR, HALF_BITS, TERM, factor_codes, term_keys
-from clickrank.features.recipe import MAX_FACTORS, Factor, Field, Recipe, View
+from clickrank.features.keys import (
+    FACTOR,
+    HALF_BITS,
+    NO_RELATION,
+    TERM,
+    factor_codes,
+    keys_by_term,
+    term_keys,
+)
+from clickrank.features.recipe import MAX_FACTORS, RELATIONS, Derived, Factor, Field, Recipe, View
+from clickrank.features.relations import relate
 from clickrank.features.texts import Texts
 from clickrank.features.texts import texts_of as texts_of
 
@@ -28,7 +37,7 @@ class Cells(NamedTuple):
     """Rows of fields, 64 bits a cell: `values[field, row]`.
 
     A category is its code. A number is the bits of its float, and a time those of its seconds on
-    the local clock. A bag is `first << 32 | count`, which picks its codes from `items`.
+    the local clock. A list is `first << 32 | count`, which picks its codes from `items`.
     """
 
     values: Array
@@ -57,7 +66,9 @@ class Encoder:
         """Each field's cell where it is missing."""
         self.blank_row = self.blank[:, None].copy()
         self.every_field = frozenset(range(len(recipe.fields)))
-        self.term_fields = [frozenset(map(self.field_number, term)) for term in self.term_factors]
+        self.term_fields = [
+            frozenset().union(*map(self.fields_of, term)) for term in self.term_factors
+        ]
         """The fields that each term reads."""
         self.text_terms = np.full(len(recipe.fields), -1)
         """For each category or list, the term that reads it alone; else -1."""
@@ -89,10 +100,18 @@ class Encoder:
 
     def codes(self, cells: Cells) -> Array:
         """`codes[factor, row]`, with factors in the order of `factors`."""
-        return factor_codes(cells.values, self.factor_table, self.edges)
+        return factor_codes(*cells, self.factor_table, self.edges)
 
     def keys(self, cells: Cells) -> Keys:
         return Keys(*term_keys(self.codes(cells), cells.items, self.term_table))
+
+    def term_keys(self, term: int, cells: Cells) -> Array:
+        """The keys of one term, row after row."""
+        record = self.term_table[[term]]
+        factors = record["factors"][0, : record["size"][0]]
+        codes = factor_codes(*cells, self.factor_table[factors], self.edges)
+        factors[:] = range(len(factors))
+        return keys_by_term(codes, cells.items, record)[1]
 
     def numbers(self, cells: Cells) -> Array:
         """The plain numbers, `[row, slope]`, with each field's default where one is missing."""
@@ -117,6 +136,13 @@ class Encoder:
     def field_number(self, factor: Factor) -> int:
         return self.recipe.field_numbers[canonical(factor.field.name)]
 
+    def fields_of(self, factor: Factor) -> list[int]:
+        return [self.recipe.field_numbers[canonical(name)] for name in factor.reads]
+
+    def derive(self, number: Derived, cells: Cells) -> Array:
+        left, right = (cells.values[self.recipe.field_numbers[canonical(n)]] for n in number.fields)
+        return relate(list(RELATIONS).index(number.relation), left, right, cells.items)
+
     def local_times(self, seconds: Array) -> Array:
         """Epoch seconds, moved to the clock of the recipe's time zone."""
         if self.recipe.time_zone == "UTC":
@@ -134,7 +160,9 @@ class Encoder:
                 factor.field, None if factor.view is View.LIST else factor.field.default
             )
             edges = len(factor.edges)
-            table[number] = self.field_number(factor), factor.view, first_edge, edges, default
+            read, derived = self.fields_of(factor), factor.derived
+            relation = list(RELATIONS).index(derived.relation) if derived else NO_RELATION
+            table[number] = read[0], read[-1], relation, factor.view, first_edge, edges, default
             first_edge += edges
         return table
 
@@ -151,9 +179,9 @@ class Encoder:
         )
 
 
-def list_cells(bags: Texts, items: Array = NO_ITEMS) -> tuple[Array, Array]:
-    """The cells of these bags, and `items` with theirs added. Order and repeats do not count."""
-    texts, rows = bags.items()
+def list_cells(lists: Texts, items: Array = NO_ITEMS) -> tuple[Array, Array]:
+    """The cells of these lists, and `items` with theirs added. Order and repeats do not count."""
+    texts, rows = lists.items()
     codes = texts.codes()
     order = np.lexsort((codes, rows))
     codes, rows = codes[order], rows[order]

@@ -5,11 +5,19 @@ import numpy as np
 from clickrank.compiled import Array, inlined, kernel, prefetch
 from clickrank.features.hashing import MISSING, avalanche
 from clickrank.features.recipe import MAX_FACTORS, View
+from clickrank.features.relations import HOUR_SECONDS, relate
 
 FACTOR = np.dtype(
-    [("field", "i4"), ("view", "i4"), ("first_edge", "i4"), ("edges", "i4"), ("default", "u8")]
+    [
+        *((name, "i4") for name in ("field", "other", "relation", "view", "first_edge", "edges")),
+        ("default", "u8"),
+    ]
 )
-"""How to compute a factor. `default` is the value that stands in for a missing one."""
+"""How to compute a factor. `default` is the value that stands in for a missing one.
+
+A derived number has a `relation`, and reads the field `other` too.
+"""
+NO_RELATION = -1
 
 TERM = np.dtype(
     [
@@ -21,10 +29,10 @@ TERM = np.dtype(
     ],
     align=True,
 )
-"""How to compute a term. A bag is its last factor, and `view` is the last factor's view."""
+"""How to compute a term. A list is its last factor, and `view` is the last factor's view."""
 
 LIST, BINS, EXACT, HOUR, WEEKDAY, LINEAR = (int(view) for view in View if view is not View.CATEGORY)
-HOUR_SECONDS, DAY_SECONDS = 3600, 86400
+DAY_SECONDS = 86400
 EPOCH_WEEKDAY = 3  # 1 January 1970 was a Thursday, and Monday is 0.
 ONE, LOW_HALF, HALF_BITS = np.uint64(1), np.uint64(0xFFFFFFFF), np.uint64(32)
 KEYS_A_CACHE_LINE = 8
@@ -33,18 +41,22 @@ BLOCK_ROWS = 256
 
 
 @kernel
-def factor_codes(values: Array, factors: Array, edges: Array) -> Array:
+def factor_codes(values: Array, items: Array, factors: Array, edges: Array) -> Array:
     """The code of each factor in each row: MISSING, a category's, or a bin's number plus one."""
     codes = np.empty((len(factors), values.shape[1]), np.uint64)
-    for number in range(len(factors)):
-        fill_codes(values, 0, factors[number], edges, codes[number])
+    for number, factor in enumerate(factors):
+        cells, others = values[factor["field"]], values[factor["other"]]
+        fill_codes(cells, others, items, factor, edges, codes[number])
     return codes
 
 
-@inlined
-def fill_codes(values: Array, first: int, factor: np.void, edges: Array, codes: Array) -> None:
-    """One factor's codes, for as many rows from `first` on as `codes` has room for."""
-    cells = values[factor["field"], first : first + len(codes)]
+@kernel
+def fill_codes(
+    cells: Array, others: Array, items: Array, factor: np.void, edges: Array, codes: Array
+) -> None:
+    """One factor's codes, from the cells of its field and, for a derived number, of the other."""
+    if factor["relation"] != NO_RELATION:
+        cells = relate(int(np.int64(factor["relation"])), cells, others, items).view(np.uint64)
     default = _number(factor["default"], np.nan)
     if factor["view"] <= LIST:
         _text_codes(cells, factor["default"], codes)
@@ -59,7 +71,7 @@ def fill_codes(values: Array, first: int, factor: np.void, edges: Array, codes: 
 def term_keys(codes: Array, items: Array, terms: Array) -> tuple[Array, Array, Array]:
     """The keys of these terms, row after row: where each row starts, the keys, and their terms.
 
-    A term gives a row one key; with a bag, one for each item; as a plain number, one if missing.
+    A term gives a row one key; with a list, one for each item; as a plain number, one if missing.
     """
     rows = codes.shape[1]
     starts = _row_starts(codes, terms)
@@ -132,7 +144,7 @@ def _item_code(last: np.uint64, item: int, items: Array) -> np.uint64:
 
 @inlined
 def is_ragged(term: np.void) -> bool:
-    """Whether a row may have any number of its keys: it ends in a bag or a plain number."""
+    """Whether a row may have any number of its keys: it ends in a list or a plain number."""
     return term["view"] == LIST or term["view"] == LINEAR
 
 
@@ -155,7 +167,7 @@ def _append_ragged(
 
 @inlined
 def _key_count(term: np.void, code: np.uint64) -> int:
-    """For a term whose last factor, with this code, is a bag or a plain number."""
+    """For a term whose last factor, with this code, is a list or a plain number."""
     if code == MISSING:
         return 1
     return int(np.int64(code & LOW_HALF)) if term["view"] == LIST else 0

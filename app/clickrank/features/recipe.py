@@ -2,6 +2,7 @@
 
 A *field* is a column. A *factor* is one view of a field, written `site`, `price/16` (the bins
 named 16), `rooms/exact`, `time/hour` or `time/weekday`; a number's bare name is the number itself.
+A *derived number* relates two fields, as `hours(published,time)` does, and has bins like any other.
 A *term* is one factor or a cross of several, and has one weight for each of its values.
 """
 
@@ -25,6 +26,9 @@ from clickrank.values.spelling import Spelling
 
 MAX_FACTORS = 4
 MAX_TERMS = 65_535
+RELATIONS: dict[str, tuple[Kind, Kind]] = {"hours": (Kind.TIME, Kind.TIME)}
+"""The kinds of field that each relation takes. `features.relations` computes them."""
+
 Penalty = Annotated[float, pydantic.Field(ge=0)]
 
 ITEM_A_LINE = re.compile(r"\[\n((?:[^{\n].*,\n)*?[^{\n].*),\n\]")
@@ -74,6 +78,23 @@ class Field(Spelling, Frozen, frozen=True):
         return self.kind in (Kind.CATEGORY, Kind.LIST)
 
 
+class Derived(Frozen, frozen=True):
+    """A number that is computed from two fields."""
+
+    relation: str
+    fields: tuple[str, str]
+    bins: dict[str, tuple[float, ...]] = {}
+
+    @property
+    def name(self) -> str:
+        return f"{self.relation}({','.join(self.fields)})"
+
+    @property
+    def field(self) -> Field:
+        """The number as a field that no file has."""
+        return Field(name=self.name, kind=Kind.NUMBER, bins=self.bins)
+
+
 class Term(Frozen, frozen=True):
     factors: Annotated[tuple[str, ...], pydantic.Field(min_length=1, max_length=MAX_FACTORS)]
     penalty: Penalty = 3.0
@@ -89,6 +110,12 @@ class Factor:
     field: Field
     view: View
     edges: tuple[float, ...] = ()
+    derived: Derived | None = None
+
+    @property
+    def reads(self) -> tuple[str, ...]:
+        """The names of the recipe's fields that it is made from."""
+        return self.derived.fields if self.derived else (self.field.name,)
 
     @property
     def label(self) -> str:
@@ -108,6 +135,7 @@ class Recipe(Frozen, frozen=True):
     ignored: dict[str, str] = {}
     """Columns left out, each with the reason."""
     fields: tuple[Field, ...]
+    derived: tuple[Derived, ...] = ()
     terms: tuple[Term, ...]
 
     @cached_property
@@ -128,18 +156,19 @@ class Recipe(Frozen, frozen=True):
         return None if number is None else self.fields[number]
 
     def factor(self, name: str) -> Factor:
-        field, view = self.field(name), ""
+        field, view, derived = self.field(name), "", None
         if field is None:
             stem, _, view = name.rpartition("/")
-            field = self.field(stem)
+            derived = next((number for number in self.derived if number.name == stem), None)
+            field = derived.field if derived else self.field(stem)
         if field is None:
             raise ValueError(f"a term uses {name!r}, which is no field: add it or delete the term")
-        views = _views(field)
+        views = dict.fromkeys(field.bins, View.BINS) if derived else _views(field)
         if view not in views:
             known = ", ".join(f"{field.name}/{view}".removesuffix("/") for view in views)
             raise ValueError(f"a term uses {name!r}, but that field offers only {known}")
         name = f"{field.name}/{view}" if view else field.name
-        return Factor(name, field, views[view], field.bins.get(view, ()))
+        return Factor(name, field, views[view], field.bins.get(view, ()), derived)
 
     def factors(self, term: Term) -> list[Factor]:
         return [self.factor(name) for name in term.factors]
@@ -168,6 +197,8 @@ class Recipe(Frozen, frozen=True):
         if self.field(self.label):
             raise ValueError(f"the label {self.label!r} cannot also be a field")
         self._check_roles()
+        for number in self.derived:
+            self._check_derived(number)
         try:
             ZoneInfo(self.time_zone)
         except (KeyError, ValueError, OSError):
@@ -190,6 +221,12 @@ class Recipe(Frozen, frozen=True):
             if name and (not field or field.name != name or kind not in (None, field.kind)):
                 needed = f"{kind or 'number or category'} field"
                 raise ValueError(f"{role} is {name!r}: name a {needed}, or delete that line")
+
+    def _check_derived(self, number: Derived) -> None:
+        kinds = tuple(field and field.kind for field in map(self.field, number.fields))
+        if kinds != RELATIONS.get(number.relation):
+            known = ", ".join(f"{name}({','.join(pair)})" for name, pair in RELATIONS.items())
+            raise ValueError(f"{number.name} is no derived number: the kinds are {known}")
 
     def _check_cross(self, factors: list[Factor]) -> None:
         name = ":".join(factor.name for factor in factors)

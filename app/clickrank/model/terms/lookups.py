@@ -58,10 +58,10 @@ class Lookups:
         lookups["spread"][[term for term in own if encoder.term_fields[term] <= varying]] = SPREAD
         sources = np.full(len(encoder.factors), UNUSED, np.int8)
         for factor in (factor for term in own for factor in encoder.term_factors[term]):
-            source = OWN if varies[encoder.field_number(factor)] else SHARED
+            source = OWN if varies[encoder.fields_of(factor)].any() else SHARED
             sources[encoder.factor_numbers[factor.name]] = source
         keying = encoder.term_table[shared], encoder.term_table[own], encoder.factor_table
-        return partial(_add, *keying, encoder.edges, sources, lookups, self._table)
+        return partial(_add, *keying, encoder.edges, sources, varies, lookups, self._table)
 
 
 @kernel
@@ -71,6 +71,7 @@ def _add(
     factors: Array,
     edges: Array,
     sources: Array,
+    varies: Array,
     lookups: Array,
     table: Array,
     context: Array,
@@ -81,7 +82,7 @@ def _add(
     unseen: Array,
 ) -> None:
     """The `shared` terms read only the context, and are looked up once."""
-    context_codes, rows = factor_codes(context, factors, edges), sums.shape[1]
+    context_codes, rows = factor_codes(context, items, factors, edges), sums.shape[1]
     if len(shared):
         base, missed = np.zeros((len(sums), 1)), np.zeros((len(unseen), 1), np.bool_)
         _add_weights(shared, context_codes, items, lookups, table, draw, FIRST_ROW, base, missed)
@@ -92,12 +93,16 @@ def _add(
             if missed[term["number"], 0]:
                 unseen[term["number"]].fill(True)
     for first in range(0, rows if len(own) else 0, BLOCK_ROWS):
-        codes = np.empty((len(factors), min(BLOCK_ROWS, rows - first)), np.uint64)
+        end = min(first + BLOCK_ROWS, rows)
+        codes = np.empty((len(factors), end - first), np.uint64)
         for factor in range(len(factors)):
             if sources[factor] == SHARED:
                 codes[factor].fill(context_codes[factor, 0])
             elif sources[factor] == OWN:
-                fill_codes(values, first, factors[factor], edges, codes[factor])
+                field, other = factors[factor]["field"], factors[factor]["other"]
+                cells = values[field, first:end] if varies[field] else context[field]
+                others = values[other, first:end] if varies[other] else context[other]
+                fill_codes(cells, others, items, factors[factor], edges, codes[factor])
         _add_weights(own, codes, items, lookups, table, draw, first, sums, unseen)
 
 

@@ -1,5 +1,6 @@
 """The search for bins, crosses and penalties, by cross-validation on a bounded sample.
 
+Where the log has a time, each term and penalty is judged on rows after those it was fitted on.
 A small sample is searched several times, on different folds, and the priors found are averaged.
 `run` is one search, `crosses` picks among the `candidates`, `folds` and `terms` fit the model that
 judges them, and `settings` holds the constants.
@@ -7,6 +8,7 @@ judges them, and `settings` holds the constants.
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -17,12 +19,12 @@ from clickrank.training.search.candidates import CandidateFactors
 from clickrank.training.search.run import Result, run
 from clickrank.training.search.sample import (
     affordable_rows,
-    folds_of,
     thinned,
     weight_scale,
     with_rows_split,
 )
 from clickrank.training.search.settings import SEARCH
+from clickrank.training.search.splits import split_of
 from clickrank.training.validation.holdout import times_of
 
 
@@ -42,8 +44,8 @@ def search(recipe: Recipe, sample: Batch, quantities: frozenset[str], seed: int)
     if candidates.tell_rows_apart and (split := with_rows_split(sample, random)) is not sample:
         sample, candidates = split, CandidateFactors(recipe, split, quantities)
     runs = max(min(rows // 2 // len(sample), SEARCH.most_runs), 1)
-    splits = [folds_of(len(sample), times_of(sample, recipe), random) for _ in range(runs)]
-    results = list(ordered_map(lambda folds: run(candidates, sample, folds), splits))
+    splits = [split_of(sample, times_of(sample, recipe), random) for _ in range(runs)]
+    results = list(ordered_map(lambda split: run(candidates, sample, split), splits))
     if np.mean([result.gain for result in results]) < SEARCH.least_signal:
         held = [
             Term(factors=term.factors, penalty=SEARCH.immovable * scale) for term in recipe.terms
@@ -51,7 +53,7 @@ def search(recipe: Recipe, sample: Batch, quantities: frozenset[str], seed: int)
         return Found(recipe.replace(terms=held), signal=False)
     offset = round(float(np.mean([result.offset for result in results])), 3)
     found = candidates.recipe.replace(terms=_averaged(results, candidates, scale), offset=offset)
-    return Found(_without_unused_bins(found), signal=True)
+    return Found(_without_unused(found), signal=True)
 
 
 def _averaged(results: list[Result], candidates: CandidateFactors, scale: float) -> list[Term]:
@@ -82,10 +84,13 @@ def _pooled(penalties: list[float], runs: int, scale: float) -> float:
     return float(f"{runs * scale / sum(1 / penalty for penalty in penalties):.3g}")
 
 
-def _without_unused_bins(recipe: Recipe) -> Recipe:
+def _without_unused(recipe: Recipe) -> Recipe:
+    """Without the bins and the derived numbers that no term reads."""
     used = {name for term in recipe.terms for name in term.factors}
-    fields = []
-    for field in recipe.fields:
+
+    def trimmed(field: Any) -> Any:
         bins = {name: edges for name, edges in field.bins.items() if f"{field.name}/{name}" in used}
-        fields.append(field.model_copy(update={"bins": bins}))
-    return recipe.replace(fields=fields)
+        return field.model_copy(update={"bins": bins})
+
+    derived = [number for number in map(trimmed, recipe.derived) if number.bins]
+    return recipe.replace(fields=list(map(trimmed, recipe.fields)), derived=derived)

@@ -10,9 +10,10 @@ from clickrank.compiled import Array
 from clickrank.features.bins import quantile_edges
 from clickrank.features.encoder import Cells, Encoder
 from clickrank.features.keys import term_keys
-from clickrank.features.recipe import Factor, Field, Recipe, Term, View
+from clickrank.features.recipe import Derived, Factor, Field, Recipe, Term, View
 from clickrank.logs import Batch
 from clickrank.training.search.groups import Groups
+from clickrank.training.search.relations import related_numbers
 from clickrank.training.search.settings import SEARCH
 
 
@@ -30,7 +31,7 @@ class CandidateFactors:
         self._own: list[str] = []
         self.crossable: list[str] = []
         fields = [self._add_field(recipe, f, sample, f.name in quantities) for f in recipe.fields]
-        self.recipe = recipe.replace(fields=fields)
+        self.recipe = recipe.replace(fields=fields, derived=self._add_derived(recipe, sample))
         declared = [term.factors for term in recipe.terms if len(term.factors) > 1]
         names = dict.fromkeys([*self._own, *self.crossable, *(n for d in declared for n in d)])
         encoder = Encoder(self.recipe.replace(terms=[Term(factors=(name,)) for name in names]))
@@ -62,6 +63,16 @@ class CandidateFactors:
         self._own += own[:1] if field.name == recipe.position else own
         self.crossable += [] if field.name == recipe.position else crossable
         return field
+
+    def _add_derived(self, recipe: Recipe, sample: Batch) -> list[Derived]:
+        """Note the factors of the numbers that relate two fields, and return those numbers."""
+        derived = []
+        for number, values in related_numbers(recipe, sample):
+            binned, own, crossable = _number_views(number.field, values, is_quantity=True)
+            derived.append(number.model_copy(update={"bins": binned.bins}))
+            self._own += own
+            self.crossable += crossable
+        return derived
 
 
 def _number_views(

@@ -2,7 +2,8 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
+from itertools import combinations
 
 from clickrank.features.recipe import MAX_FACTORS, View
 from clickrank.machine import ordered_map
@@ -28,7 +29,8 @@ class Crosses:
     def best(self, count: int, least: float) -> Iterator[tuple[Cross, Groups, float]]:
         """Up to so many crosses, each with its penalty. The caller adds one before the next."""
         crosses = [*self._untried()[: SEARCH.new_tries], *self._best_tried(SEARCH.repeated_tries)]
-        crosses, self._left_out = crosses + self._left_out, []
+        crosses += [*self.untried_pairs(set(crosses))[: SEARCH.pair_tries], *self._left_out]
+        self._left_out = []
         self._gains |= zip(crosses, ordered_map(self._gain, crosses), strict=True)
         queue = sorted((-self._gains[cross], cross) for cross in crosses)
         for _ in range(count * SEARCH.tries_a_pick):
@@ -36,7 +38,7 @@ class Crosses:
                 return
             cross = heapq.heappop(queue)[1]
             groups = self._candidates.groups(cross)
-            gain, penalty = self._folds.gain(groups)  # Earlier picks may have taken some of it.
+            gain, penalty = self._net_gain(groups)  # Earlier picks may have taken some of it.
             if gain < max(least, -SEARCH.nearly_best * queue[0][0] if queue else 0):
                 self._gains[cross] = gain
                 heapq.heappush(queue, (-gain, cross))
@@ -46,12 +48,26 @@ class Crosses:
                 count -= 1
                 yield cross, groups, penalty
 
+    def untried_pairs(self, besides: Set[Cross] = frozenset()) -> list[Cross]:
+        """Pairs of fields, each in its coarsest view, the worthiest first."""
+        worths = self._factor_worths()
+        coarsest = {
+            self._factors[name].label: name for name in reversed(self._candidates.crossable)
+        }
+        pairs = combinations(sorted(worths.keys() & coarsest.values()), 2)
+        untried = (pair for pair in pairs if pair not in besides and self._is_new(pair))
+        return sorted(untried, key=lambda pair: -worths[pair[0]] * worths[pair[1]])
+
     def _gain(self, cross: Cross) -> float:
         groups = self._candidates.groups(cross)
         finest = max(self._candidates.by_name[name].groups.size for name in cross)
         if len(cross) > 1 and groups.size == finest:
             return 0.0  # One factor decides the others.
-        return self._folds.gain(groups)[0]
+        return self._net_gain(groups)[0]
+
+    def _net_gain(self, groups: Groups) -> tuple[float, float]:
+        gain, penalty = self._folds.gain(groups)
+        return gain - SEARCH.price_a_key * groups.size, penalty
 
     def _best_tried(self, count: int) -> list[Cross]:
         return heapq.nlargest(count, self._gains, key=self._gains.__getitem__)
@@ -70,7 +86,7 @@ class Crosses:
                 continue
             for name, worth in worths.items():
                 cross = tuple(sorted({*stem, name}))
-                if cross not in self._gains and cross not in self._used and self._allowed(cross):
+                if self._is_new(cross):
                     ranks[cross] = max(ranks.get(cross, 0), stem_worth * worth)
         return sorted(ranks, key=ranks.__getitem__, reverse=True)
 
@@ -86,7 +102,10 @@ class Crosses:
         }
         return dict(Counter(worths).most_common(SEARCH.most_factors))
 
-    def _allowed(self, cross: Cross) -> bool:
+    def _is_new(self, cross: Cross) -> bool:
+        """Whether it is untried, and allowed."""
+        if cross in self._gains or cross in self._used:
+            return False
         factors = [self._factors[name] for name in cross]
         lists = sum(factor.view is View.LIST for factor in factors)
         return len(cross) == len({factor.label for factor in factors}) > 1 and lists <= 1

@@ -2,39 +2,37 @@
 
 import numpy as np
 
-from clickrank.compiled import Array
-from clickrank.solvers.likelihood import row_terms
+from clickrank.compiled import Array, kernel, reordering_kernel
 from clickrank.training.curves import LEVELS_PER_DOUBLING, frequency_levels
 from clickrank.training.search.groups import Groups
 from clickrank.training.search.lanes import (
     FIRST_HALF,
     FOLDS,
     LANES,
-    SECOND_HALF,
     held_out_gains,
+    joint_gain,
     lanes,
-    spread,
     sum_by_key,
 )
 from clickrank.training.search.settings import SEARCH
-from clickrank.training.search.terms import FoldTerm
+from clickrank.training.search.splits import Split
+from clickrank.training.search.terms import FoldRows, FoldTerm
 
 TRIED_PENALTIES = (2 * 2.5 ** np.arange(LANES)).astype(np.float32)
+LONGEST_MOVE = np.float32(SEARCH.longest_move)
 
 
 class Folds:
-    def __init__(self, clicks: Array, trials: Array, folds: Array) -> None:
-        is_held, rows = folds[:, None] == np.arange(FOLDS), np.arange(len(folds), dtype=np.int32)
-        self._held = is_held.astype(np.float32)
-        self._clicks, self._trials = (
-            np.outer(each, np.ones(FOLDS)).astype("f4") for each in (clicks, trials)
-        )
+    def __init__(self, clicks: Array, trials: Array, split: Split) -> None:
+        rows = np.arange(len(clicks), dtype=np.int32)
+        self.split = split
+        self._outcomes = clicks.astype(np.float32), trials.astype(np.float32)
         self._intercept = FoldTerm((), Groups(np.zeros_like(rows), rows, 1), 1e-3, None)
-        odds = (clicks @ ~is_held + 0.5) / ((trials - clicks) @ ~is_held + 0.5)
+        odds = (clicks @ split.trained + 0.5) / ((trials - clicks) @ split.trained + 0.5)
         self._intercept.weights[FIRST_HALF] = np.log(odds)
-        self._margins = self._intercept.weights.repeat(len(rows), axis=0)
-        self._centers = self._margins[FIRST_HALF].copy()
-        self._residuals, self._curvatures = lanes(len(rows)), lanes(len(rows))
+        margins = self._intercept.weights.repeat(len(rows), axis=0)
+        self._rows = FoldRows(lanes(len(rows)), lanes(len(rows)), margins)
+        self._centers = margins[FIRST_HALF].copy()
         self._candidate_rows = lanes(len(rows)), lanes(len(rows))
         """Residuals and curvatures, each fold's training rows beside its held ones, for `gain`."""
         self.terms: list[FoldTerm] = []
@@ -48,55 +46,101 @@ class Folds:
 
     def approximate(self) -> None:
         """Replace each row's loss by a parabola at, or on the way to, its log-odds."""
-        moves = self._margins[FIRST_HALF] - self._centers
-        taken = np.clip(moves, -SEARCH.longest_move, SEARCH.longest_move)
-        self._centers += taken
-        at = self._centers + np.float32(self.offset) * self._held
-        losses, slopes, curvatures = row_terms(at, self._clicks, self._trials)
-        residuals = -slopes - curvatures * (moves - taken)
-        for split, whole in zip(self._candidate_rows, (residuals, curvatures), strict=True):
-            split[SECOND_HALF] = held = whole * self._held
-            split[FIRST_HALF] = whole - held
-        self._measure(losses, slopes)
-        trained = self._candidate_rows[1][FIRST_HALF]
-        self._curvatures[FIRST_HALF] = self._curvatures[SECOND_HALF] = trained
-        self._residuals[:] = self._candidate_rows[0]
-        self._residuals[SECOND_HALF] -= trained * self._margins[SECOND_HALF]
+        trained, held = self.split.trained, self.split.held
+        at = _recentered(self._rows.margins, self._centers, held, np.float32(self.offset))
+        odds = np.exp(-np.abs(at))  # NumPy's exp and log are vectorized, and numba's are not.
+        point = at, odds, np.log1p(odds), self._centers
+        self.loss, slope, square, curvature = _parabolas(
+            *point, *self._outcomes, trained, held, *self._rows, *self._candidate_rows
+        )
+        self.dispersion = max(square / (curvature + 1e-9), 0.01)
+        self.offset -= max(-1, min(slope / (curvature + 1e-9), 1))
 
     def sweep(self, tune: bool) -> None:
-        self._step(self._intercept)
+        self._intercept.step(self._rows)
         for term in self.terms:
-            self._step(term, self.dispersion if tune else None)
+            term.step(self._rows, self.dispersion if tune else None)
         self.approximate()
 
     def add(self, term: FoldTerm) -> None:
         self.terms.append(term)
-        self._step(term)
+        term.step(self._rows)
 
     def remove(self, term: FoldTerm) -> None:
         self.terms.remove(term)
-        self._spread(term.groups, term.weights)
+        term.withdraw(self._rows)
 
     def gain(self, groups: Groups) -> tuple[float, float]:
         """What a new term would add to the held-out log-likelihood, and at which penalty."""
         sums = sum_by_key(groups.keys, groups.rows, *self._candidate_rows, groups.size)
         gains = held_out_gains(sums, TRIED_PENALTIES)
-        if groups.size > SEARCH.many_keys:
-            levels = frequency_levels(groups.counts - 1) // LEVELS_PER_DOUBLING
-            keys = np.arange(groups.size, dtype=np.int32)
-            by_level = sum_by_key(levels, keys, sums[0], sums[1], int(levels.max()) + 1)
-            gains += max(held_out_gains(by_level, TRIED_PENALTIES).max(), 0)
-        return float(gains.max()) / self.dispersion, float(TRIED_PENALTIES[gains.argmax()])
+        penalty = float(TRIED_PENALTIES[gains.argmax()])
+        if groups.is_list:
+            gain = joint_gain(groups.keys, groups.rows, sums, penalty, *self._candidate_rows)
+        else:
+            gain = gains.max() + self._gain_by_frequency(groups, sums)
+        return float(gain) / self.dispersion, penalty
 
-    def _measure(self, losses: Array, slopes: Array) -> None:
-        held_slopes = slopes * self._held
-        curvature = float(self._candidate_rows[1][SECOND_HALF].sum(dtype=float)) + 1e-9
-        self.loss = float((losses * self._held).sum(dtype=float))
-        self.dispersion = max(float(np.square(held_slopes).sum(dtype=float)) / curvature, 0.01)
-        self.offset -= float(np.clip(held_slopes.sum(dtype=float) / curvature, -1, 1))
+    def _gain_by_frequency(self, groups: Groups, sums: Array) -> float:
+        """Going forward it is left out, since the counts would tell a fold of its future."""
+        if groups.size <= SEARCH.many_keys or self.split.is_forward:
+            return 0.0
+        levels = frequency_levels(groups.counts - 1) // LEVELS_PER_DOUBLING
+        keys = np.arange(groups.size, dtype=np.int32)
+        by_level = sum_by_key(levels, keys, sums[0], sums[1], int(levels.max()) + 1)
+        return max(float(held_out_gains(by_level, TRIED_PENALTIES).max()), 0)
 
-    def _step(self, term: FoldTerm, dispersion: float | None = None) -> None:
-        self._spread(term.groups, term.step(self._residuals, self._curvatures, dispersion))
 
-    def _spread(self, groups: Groups, falls: Array) -> None:
-        spread(groups.keys, groups.rows, falls, self._curvatures, self._residuals, self._margins)
+@kernel
+def _recentered(margins: Array, centers: Array, held: Array, offset: np.float32) -> Array:
+    """Move the centers towards the margins. Returns them, with the offset on held-out rows."""
+    at = np.empty_like(centers)
+    for row in range(len(centers)):
+        for fold in range(FOLDS):
+            move = margins[row, fold] - centers[row, fold]
+            centers[row, fold] += max(-LONGEST_MOVE, min(move, LONGEST_MOVE))
+            at[row, fold] = centers[row, fold] + offset * np.float32(held[row, fold] > 0)
+    return at
+
+
+@reordering_kernel
+def _parabolas(
+    at: Array,
+    odds: Array,
+    softplus: Array,
+    centers: Array,
+    clicks: Array,
+    trials: Array,
+    trained: Array,
+    held: Array,
+    residuals: Array,
+    curvatures: Array,
+    margins: Array,
+    split_residuals: Array,
+    split_curvatures: Array,
+) -> tuple[float, float, float, float]:
+    """Returns the held-out rows' summed loss, slope, squared slope and curvature.
+
+    The formulas are those of `likelihood.row_terms`, with `odds` those of the less likely outcome.
+    """
+    loss = slopes = squares = total = 0.0
+    for row in range(len(at)):
+        for fold in range(FOLDS):
+            z, weight, adjoint = at[row, fold], held[row, fold], FOLDS + fold
+            unlikely = odds[row, fold] / (np.float32(1) + odds[row, fold])
+            upsets = trials[row] - clicks[row] if z > 0 else clicks[row]
+            slope = trials[row] * unlikely - upsets
+            slope = -slope if z > 0 else slope
+            curvature = trials[row] * unlikely * (np.float32(1) - unlikely)
+            residual = -slope - curvature * (margins[row, fold] - centers[row, fold])
+            loss += weight * (trials[row] * softplus[row, fold] + upsets * abs(z))
+            slopes += weight * slope
+            squares += weight * slope * slope
+            total += weight * curvature
+            learnt = trained[row, fold] * curvature
+            split_curvatures[row, fold], split_curvatures[row, adjoint] = learnt, weight * curvature
+            split_residuals[row, fold] = residuals[row, fold] = trained[row, fold] * residual
+            split_residuals[row, adjoint] = weight * residual
+            residuals[row, adjoint] = weight * residual - learnt * margins[row, adjoint]
+            curvatures[row, fold] = curvatures[row, adjoint] = learnt
+    return loss, slopes, squares, total

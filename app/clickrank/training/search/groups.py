@@ -32,6 +32,12 @@ class Groups:
     def counts(self) -> Array:
         return np.bincount(self.keys, minlength=self.size)
 
+    @cached_property
+    def by_key(self) -> tuple[Array, Array]:
+        """Where each key's rows start, and the rows in order of key."""
+        starts = np.concatenate([[0], np.cumsum(self.counts)])
+        return starts, _dealt(self.keys, self.rows, starts.copy())
+
     def crossed(self, other: "Groups") -> "Groups":
         if other.is_list:
             return other.crossed(self)
@@ -63,3 +69,12 @@ def _numbered_pairs(first: Array, second: Array, height: int, width: int) -> tup
         slots[slot] = slots[slot] or size
         numbers[at] = slots[slot] - 1
     return numbers, size
+
+
+@kernel
+def _dealt(keys: Array, rows: Array, ends: Array) -> Array:
+    dealt = np.empty_like(rows)
+    for at in range(len(keys)):
+        dealt[ends[keys[at]]] = rows[at]
+        ends[keys[at]] += 1
+    return dealt

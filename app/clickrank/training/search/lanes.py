@@ -62,7 +62,7 @@ def sum_by_key(keys: Array, rows: Array, first: Array, second: Array, size: int)
 
 @kernel
 def spread(
-    keys: Array, rows: Array, falls: Array, curvatures: Array, residuals: Array, margins: Array
+    keys: Array, rows: Array, falls: Array, residuals: Array, curvatures: Array, margins: Array
 ) -> None:
     """As the keys' weights fall, so do their rows' margins, and the residuals rise."""
     for at in range(len(keys)):
@@ -127,6 +127,62 @@ def held_out_gains(sums: Array, penalties: Array) -> Array:
                     step = residual / (curvature + penalties[at])
                     gains[at] += step * (held - np.float32(0.5) * step * held_curvature)
     return gains
+
+
+@reordering_kernel
+def joint_gain(
+    keys: Array, rows: Array, sums: Array, penalty: float, residuals: Array, curvatures: Array
+) -> float:
+    """The same for a list, whose items move a row together: at the best length for that step."""
+    steps, penalties, moves = sums[0], _filled(penalty), np.zeros_like(residuals)
+    for key in range(len(steps)):
+        _over_sum(steps, key, sums[1], key, penalties, 0)
+    for at in range(len(keys)):
+        _sum(moves, rows[at], moves, rows[at], steps, keys[at])
+    slope, curvature = 0.0, 1e-9
+    for row in range(len(moves)):
+        for fold in range(FOLDS):
+            slope += moves[row, fold] * residuals[row, FOLDS + fold]
+            curvature += moves[row, fold] ** 2 * curvatures[row, FOLDS + fold]
+    length = max(0.0, min(slope / curvature, 1.0))
+    return length * (slope - length * curvature / 2)
+
+
+@reordering_kernel
+def step_in_turn(
+    starts: Array,
+    rows: Array,
+    weights: Array,
+    penalty: float,
+    residuals: Array,
+    curvatures: Array,
+    margins: Array,
+) -> tuple[Array, float]:
+    """Solve for each key after the one before, since they share rows. Returns as `solve_keys`.
+
+    Key k has `rows[starts[k]:starts[k + 1]]`.
+    """
+    penalties, fall, products, worth = _filled(penalty), _filled(0.0), np.empty(len(weights)), 0.0
+    target, curvature = _filled(0.0), _filled(0.0)
+    for key in range(len(weights)):
+        _difference(target, 0, penalties, 0, penalties, 0)
+        _difference(curvature, 0, penalties, 0, penalties, 0)
+        for at in range(np.uint64(starts[key]), np.uint64(starts[key + 1])):
+            _sum(target, 0, target, 0, residuals, rows[at])
+            _sum(curvature, 0, curvature, 0, curvatures, rows[at])
+        _add_product(target, 0, curvature, 0, weights, key)
+        _over_sum(target, 0, curvature, 0, penalties, 0)
+        _difference(fall, 0, weights, key, target, 0)
+        _difference(weights, key, weights, key, fall, 0)
+        for at in range(np.uint64(starts[key]), np.uint64(starts[key + 1])):
+            _add_product(residuals, rows[at], fall, 0, curvatures, rows[at])
+            _difference(margins, rows[at], margins, rows[at], fall, 0)
+        product = np.float32(0)
+        for fold in range(FOLDS):
+            product += target[0, fold] * target[0, FOLDS + fold]
+            worth += curvature[0, fold] * target[0, fold] * target[0, fold]
+        products[key] = product
+    return products, worth / (2 * FOLDS)
 
 
 @kernel

@@ -13,7 +13,9 @@ from clickrank.training.search.candidates import CandidateFactors
 from clickrank.training.search.crosses import Crosses
 from clickrank.training.search.folds import Folds
 from clickrank.training.search.groups import Groups
+from clickrank.training.search.lanes import FOLDS, sum_by_key
 from clickrank.training.search.settings import SEARCH
+from clickrank.training.search.splits import Split
 from clickrank.training.search.terms import Curve, FoldTerm, Penalty
 
 
@@ -27,27 +29,31 @@ class Result:
     """In held-out log-likelihood, over the base rate, less what so many terms win by luck."""
 
 
-def run(candidates: CandidateFactors, sample: Batch, fold_of_row: Array) -> Result:
-    folds = Folds(sample.clicks, sample.trials, fold_of_row)
+def run(candidates: CandidateFactors, sample: Batch, split: Split) -> Result:
+    folds = Folds(sample.clicks, sample.trials, split)
     base_loss, base_dispersion = folds.loss, folds.dispersion
     for factors in _screened(candidates, folds):
-        folds.add(_fold_term(candidates, factors, candidates.groups(factors), SEARCH.first_penalty))
+        folds.add(
+            _fold_term(candidates, split, factors, candidates.groups(factors), SEARCH.first_penalty)
+        )
     _tune(folds, candidates, SEARCH.first_sweeps)
     crosses = Crosses(candidates, folds)
-    for _ in range(SEARCH.rounds):
+    for number in range(1, SEARCH.rounds + 1):
         before = len(folds.terms)
         least = max(_least_gain(candidates), SEARCH.least_share * folds.loss / folds.dispersion)
         for cross, groups, penalty in crosses.best(SEARCH.crosses_a_round, least):
-            folds.add(_fold_term(candidates, cross, groups, SEARCH.stiffening * penalty))
+            folds.add(_fold_term(candidates, split, cross, groups, SEARCH.stiffening * penalty))
             folds.approximate()
-        if len(folds.terms) == before:
+        if len(folds.terms) > before:
+            _tune(folds, candidates, SEARCH.sweeps_a_round)
+        elif number >= SEARCH.patient_rounds or not crosses.untried_pairs():
             break
-        _tune(folds, candidates, SEARCH.sweeps_a_round)
     _tune(folds, candidates, SEARCH.last_sweeps)
     terms, worths = list(map(_recipe_term, folds.terms)), [term.worth for term in folds.terms]
     given = sum(term.factors in candidates.first_terms for term in terms)
     luck = SEARCH.luck_a_term * given + SEARCH.least_gain * (len(terms) - given)
-    return Result(terms, worths, folds.offset, (base_loss - folds.loss) / base_dispersion - luck)
+    offset = 0.0 if split.is_forward else folds.offset  # Going forward it is mostly drift.
+    return Result(terms, worths, offset, (base_loss - folds.loss) / base_dispersion - luck)
 
 
 def _least_gain(candidates: CandidateFactors) -> float:
@@ -91,17 +97,33 @@ def _tune(folds: Folds, candidates: CandidateFactors, sweeps: int) -> None:
 
 
 def _fold_term(
-    candidates: CandidateFactors, factors: tuple[str, ...], groups: Groups, penalty: float
+    candidates: CandidateFactors,
+    split: Split,
+    factors: tuple[str, ...],
+    groups: Groups,
+    penalty: float,
 ) -> FoldTerm:
     candidate, curve = candidates.by_name[factors[0]], None
     if len(factors) == 1 and candidate.factor.view is View.BINS:
         if (bins := len(candidate.factor.edges) + 1) > 2:
-            curve = Curve(candidate.bins, bin_curve(bins), Penalty(SEARCH.first_bin_curve_penalty))
+            first = Penalty(SEARCH.first_bin_curve_penalty)
+            curve = Curve(candidate.bins, bin_curve(bins)[None], first)
             penalty *= SEARCH.stiffening
-    elif groups.size > SEARCH.many_keys:
-        levels = frequency_levels(groups.counts - 1)
-        curve = Curve(levels, frequency_curve(), Penalty(SEARCH.first_frequency_penalty))
+    elif groups.size > SEARCH.many_keys and not groups.is_list:
+        curve = Curve(*_by_frequency(groups, split), Penalty(SEARCH.first_frequency_penalty))
     return FoldTerm(factors, groups, penalty, curve)
+
+
+def _by_frequency(groups: Groups, split: Split) -> tuple[Array, Array]:
+    """The keys' levels and their basis. Going forward, a fold counts only the rows of its past."""
+    if not split.is_forward:
+        return frequency_levels(groups.counts - 1), frequency_curve()[None]
+    trained = np.tile(split.trained, 2)
+    counts = sum_by_key(groups.keys, groups.rows, trained, trained, groups.size)[0, :, :FOLDS]
+    by_fold = frequency_levels(counts - 1).astype(np.uint8)
+    patterns, levels = np.unique(by_fold.view(np.uint32)[:, 0], return_inverse=True)
+    by_lane = np.tile(patterns.view(np.uint8).reshape(-1, FOLDS), 2).T
+    return levels.astype(np.int32), frequency_curve()[by_lane]
 
 
 def _recipe_term(term: FoldTerm) -> Term:

@@ -51,17 +51,6 @@ def with_rows_split(sample: Batch, random: np.random.Generator) -> Batch:
     return replace(sample.take(rows), clicks=clicks, trials=clicks + misses)
 
 
-def folds_of(rows: int, times: Array | None, random: np.random.Generator) -> Array:
-    """Each row's fold. Rows close in time share one, so that knowing a moment earns nothing."""
-    order = random.permutation(rows)
-    if times is None or rows < 10 * SEARCH.time_spans:
-        return order % FOLDS
-    ranks = np.empty(rows, np.int64)
-    ranks[np.lexsort((order, times))] = np.arange(rows)
-    turns = random.permuted(np.tile(np.arange(FOLDS), (SEARCH.time_spans // FOLDS, 1)), axis=1)
-    return turns.ravel()[ranks * SEARCH.time_spans // rows]
-
-
 def _dealt(totals: Array, random: np.random.Generator) -> Array:
     counts = np.ceil(totals).astype(np.int64)
     shares = random.multinomial(counts, np.full(FOLDS, 1 / FOLDS)) / np.maximum(counts, 1)[:, None]

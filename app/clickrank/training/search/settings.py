@@ -11,13 +11,19 @@ class SearchSettings:
     work: int = 13_000_000  # Rows times terms, which is what the search's time follows.
     usual_crosses: int = 30  # Counted among those terms before any is found.
     majority: int = 3  # Rows of the commoner outcome for each rarer one: more say little more.
-    time_spans: int = 64  # Dealt whole to the folds, so that knowing a moment earns nothing.
     most_runs: int = 3  # A small sample is searched again on other folds, to even out its luck.
+
+    # Going forward in time.
+    cuts: tuple[float, ...] = (0.35, 0.5, 0.65, 0.8)  # The share of the rows that each fold learns.
+    cut_jitter: float = 0.05  # So that repeated runs differ.
+    cut_range: tuple[float, float] = (0.2, 0.9)  # A cut outside leaves one side too little.
+    fewest_forward_rows: int = 1000  # A smaller sample cannot spare the rows that no fold judges.
 
     # The views of a number.
     fine_bins: int = 64  # Many, since a shared curve keeps neighbours from following noise.
     coarse_bins: tuple[int, ...] = (4, 16)  # For crosses, whose keys would otherwise be rare.
     few_values: int = 32  # With no more, each value has a bin, so trying them as ids adds nothing.
+    most_derived: int = 16  # Pairs of fields grow as their square, and each is a number to fit.
 
     # Fitting the folds.
     first_sweeps: int = 10  # Penalties start far from their best values.
@@ -43,7 +49,9 @@ class SearchSettings:
     # Picking crosses.
     rounds: int = 6  # Each round may extend the crosses of the one before.
     crosses_a_round: int = 8  # After so many, the other terms need tuning again.
-    new_tries: int = 300  # A try is a pass over the sample, so each round has a budget.
+    new_tries: int = 250  # A try is a pass over the sample, so each round has a budget.
+    pair_tries: int = 120  # Besides those, plain pairs of fields: weak ones may matter together.
+    patient_rounds: int = 3  # While such pairs are left, so many rounds go on without a find.
     repeated_tries: int = 100  # The best losers get another chance, as the model has changed.
     tries_a_pick: int = 8  # Bounds the measuring again, where many crosses gain alike.
     nearly_best: float = 0.8  # Of the next one's last gain: enough to be picked without a rematch.
@@ -56,6 +64,7 @@ class SearchSettings:
     least_worth: float = 0.3  # A term that explains less only costs time.
     least_gain: int = 7  # The best of a few hundred useless crosses gains about this much.
     least_share: float = 1e-4  # Of the loss: a cross that gains less is not worth serving.
+    price_a_key: float = 2e-4  # A cross must also earn its size, which grows with the log.
     luck_a_term: float = 0.75  # What a useless field gains by having its penalty tuned.
     many_fields: int = 40  # With more, fields are screened, or their penalties would fit noise.
     screen: float = 1.3  # Times log(n / k), which the k-th best of n useless fields gains.

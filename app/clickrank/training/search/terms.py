@@ -7,13 +7,29 @@ held-out loss then has the derivative  λ Σ w v  in the log of the penalty λ o
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from clickrank.compiled import Array
 from clickrank.training.search.groups import Groups
-from clickrank.training.search.lanes import lanes, share_out, solve_keys, sum_by_key
+from clickrank.training.search.lanes import (
+    lanes,
+    share_out,
+    solve_keys,
+    spread,
+    step_in_turn,
+    sum_by_key,
+)
 from clickrank.training.search.settings import SEARCH
+
+
+class FoldRows(NamedTuple):
+    """The parabola that stands for each row's loss, and its log-odds: `[row, lane]`."""
+
+    residuals: Array
+    curvatures: Array
+    margins: Array
 
 
 @dataclass
@@ -43,13 +59,16 @@ class Curve:
 
     levels: Array
     basis: Array
+    """`[lane, level, parameter]`, with one lane where the folds agree on each key's level."""
     penalty: Penalty
 
-    def solve(self, targets: Array, curvatures: Array) -> Array:
-        """The parameters in each lane, given the sums by level."""
-        matrices = (self.basis.T * curvatures.T[:, None]) @ self.basis
-        matrices += self.penalty.value * np.eye(self.basis.shape[1])
-        return np.linalg.solve(matrices, (targets.T @ self.basis)[..., None])[..., 0].T
+    def solve(self, targets: Array, curvatures: Array) -> tuple[Array, Array]:
+        """The parameters and each level's mean, lane by lane, given the sums by level."""
+        turned = self.basis.transpose(0, 2, 1)
+        matrices = (turned * curvatures.T[:, None]) @ self.basis
+        matrices += self.penalty.value * np.eye(self.basis.shape[2])
+        parameters = np.linalg.solve(matrices, turned @ targets.T[..., None])
+        return parameters[..., 0].T, (self.basis @ parameters)[..., 0].T.astype("f4", order="C")
 
 
 class FoldTerm:
@@ -63,21 +82,30 @@ class FoldTerm:
         """Roughly the training log-likelihood that the term explains."""
         self._levels = curve.levels if curve else np.zeros(groups.size, np.int32)
 
-    def step(self, residuals: Array, curvatures: Array, dispersion: float | None = None) -> Array:
-        """One Newton step, which returns how far the weights fell. With a dispersion, it tunes."""
-        groups, curve, means = self.groups, self.curve, lanes(1)
-        if groups.is_list:  # A row's items all step at once, so each may take only its share.
-            curvatures = curvatures * np.bincount(groups.rows).astype(np.float32)[:, None]
-        sums = sum_by_key(groups.keys, groups.rows, residuals, curvatures, groups.size)
+    def step(self, rows: FoldRows, dispersion: float | None = None) -> None:
+        """One Newton step. With a dispersion, it tunes the penalties too."""
         penalty = float(self.penalty.value)
-        if curve:
-            left = share_out(sums, self.weights, penalty, self._levels, len(curve.basis))
-            shared = curve.solve(*left)
-            means = (curve.basis @ shared).astype(np.float32)
-        products, worth = solve_keys(sums, self.weights, penalty, self._levels, means)
+        if self.groups.is_list:
+            products, worth = step_in_turn(*self.groups.by_key, self.weights, penalty, *rows)
+        else:
+            products, worth = self._step_at_once(rows, penalty, dispersion)
         if dispersion:
             self.worth = worth / dispersion
             self.penalty.tune(products, dispersion)
-            if curve:
+
+    def withdraw(self, rows: FoldRows) -> None:
+        spread(self.groups.keys, self.groups.rows, self.weights, *rows)
+
+    def _step_at_once(
+        self, rows: FoldRows, penalty: float, dispersion: float | None
+    ) -> tuple[Array, float]:
+        groups, curve, means = self.groups, self.curve, lanes(1)
+        sums = sum_by_key(groups.keys, groups.rows, rows.residuals, rows.curvatures, groups.size)
+        if curve:
+            left = share_out(sums, self.weights, penalty, self._levels, curve.basis.shape[1])
+            shared, means = curve.solve(*left)
+            if dispersion:
                 curve.penalty.tune(np.prod(np.hsplit(shared, 2), axis=0).sum(axis=1), dispersion)
-        return sums[0]
+        solved = solve_keys(sums, self.weights, penalty, self._levels, means)
+        spread(groups.keys, groups.rows, sums[0], *rows)
+        return solved

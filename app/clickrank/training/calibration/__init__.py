@@ -1,0 +1,5 @@
+"""Weights for what training never saw: a new value, and a field that did not arrive.
+
+A fit gives both about the mean of a term's log-odds. The mean click rate is not the sigmoid of
+that, so each gets the weight under which a sample of the training rows keeps its mean click rate.
+"""

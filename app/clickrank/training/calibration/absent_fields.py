@@ -1,0 +1,72 @@
+"""Weights for a field that training always had, and that a request leaves out.
+
+Each term that reads the field gets its mean weight, given what else the term reads. One of them
+also takes the shift that keeps the mean click rate.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from clickrank.compiled import Array
+from clickrank.features.encoder import Cells
+from clickrank.model.model import Scorer
+from clickrank.model.scoring import with_weights
+from clickrank.training.calibration.sample import ScoredSample
+from clickrank.training.search.groups import Groups
+
+FEWEST_ROWS = 20
+"""A cross gets a weight for each combination of its other fields that so many rows have."""
+
+
+class Marginal(NamedTuple):
+    """A term's keys without the field, their weights, and which rows have one of them."""
+
+    keys: Array
+    weights: Array
+    covered: Array
+    shares: Array
+    """What the term then adds to each row."""
+
+
+def with_absent_fields(sample: ScoredSample, fields: list[int]) -> Scorer:
+    """The sample's scorer, with weights for the missing values of these fields."""
+    marginals = [each for field in fields for each in _marginals(sample, field)]
+    if not marginals:
+        return sample.scorer
+    keys, weights = map(np.concatenate, list(zip(*marginals, strict=True))[:2])
+    return replace(sample.scorer, table=with_weights(sample.scorer.table, keys, weights))
+
+
+def _marginals(sample: ScoredSample, field: int) -> list[Marginal]:
+    encoder = sample.scorer.encoder
+    terms = [term for term, read in enumerate(encoder.term_fields) if field in read]
+    if not terms:
+        return []
+    terms.sort(key=lambda term: len(encoder.term_fields[term]))
+    values = sample.cells.values.copy()
+    values[field] = encoder.blank[field]
+    cells = Cells(values, sample.cells.items)
+    marginals = [_marginal(sample, term, cells) for term in terms]
+    log_odds = sample.log_odds - sample.shares[terms].sum(axis=0)
+    log_odds += sum(each.shares for each in marginals)
+    widest = max(marginals, key=lambda each: np.count_nonzero(each.covered))
+    widest.weights[:] += sample.shift_to_keep_clicks(log_odds, widest.covered)
+    return marginals
+
+
+def _marginal(sample: ScoredSample, term: int, cells: Cells) -> Marginal:
+    scorer, rows = sample.scorer, len(sample.trials)
+    keys = scorer.encoder.term_keys(term, cells)
+    shares = np.zeros((1, rows))
+    scorer.plan([term], scorer.encoder.every_field).add(scorer.encoder.blank_row, cells, shares)
+    if len(keys) != rows:  # Crossed with a list, whose items keep the weights that they have.
+        return Marginal(keys[:0], np.empty(0), np.zeros(rows, bool), shares[0])
+    groups = Groups.of(keys, np.arange(rows, dtype=np.int32))
+    means, distinct = sample.means(sample.shares[term], groups.keys), np.empty(groups.size, "u8")
+    distinct[groups.keys] = keys
+    is_common = groups.counts >= min(FEWEST_ROWS, rows)
+    covered = is_common[groups.keys]
+    shares = np.where(covered, means[groups.keys], shares[0])
+    return Marginal(distinct[is_common], means[is_common], covered, shares)

@@ -1,0 +1,108 @@
+"""What to add to the weight of a category's unseen values, so that they get their mean click rate.
+
+The training rows give a first answer, by treating each value in turn as new. Held-out rows whose
+values really are new then correct it, as far as their number allows.
+"""
+
+import numpy as np
+
+from clickrank.compiled import Array, kernel
+from clickrank.features.encoder import Cells, Encoder
+from clickrank.features.recipe import View
+from clickrank.model.model import Scorer
+from clickrank.model.scoring import sigmoid
+from clickrank.training.calibration.sample import ScoredSample
+from clickrank.training.search.groups import Groups
+
+MOST_TERMS = 12
+"""Those with the most values, where new ones are to be expected."""
+SWEEPS = 2
+DOUBT = 0.15
+"""The standard deviation of the first answer's error, in log-odds."""
+
+
+def shifts_from_training(sample: ScoredSample) -> Array:
+    """By term. When a value is new, so is every key that occurs only with it."""
+    encoder, shifts = sample.scorer.encoder, np.zeros(len(sample.shares))
+    groups = _groups(encoder, sample.cells)
+    ids = sorted(filter(lambda term: _is_id(encoder, term), groups), key=lambda t: -groups[t].size)
+    own = {term: _own_shares(sample, term, each) for term, each in groups.items() if ids}
+    as_new = {}
+    for term in ids[:MOST_TERMS]:
+        gone = {other: _only_with(groups[other], groups[term]) for other in groups}
+        log_odds = sample.log_odds - sum(own[other] * gone[other] for other in groups)
+        as_new[term] = log_odds, {other: gone[other] for other in ids[:MOST_TERMS]}
+    for _ in range(SWEEPS):
+        for term, (log_odds, gone) in as_new.items():
+            shifted = log_odds + sum(shifts[other] * rows for other, rows in gone.items())
+            shifts[term] += sample.shift_to_keep_clicks(shifted)
+    return shifts
+
+
+def shifts_from_holdout(scorer: Scorer, cells: Cells, clicks: Array, trials: Array) -> Array:
+    """By term. A change in all rows' level is drift, and says nothing of new values."""
+    encoder, log_odds = scorer.encoder, scorer.log_odds(cells)
+    shifts, rows = np.zeros(len(scorer.unseen)), np.arange(len(clicks), dtype=np.int32)
+    for term in (term for term in range(len(shifts)) if _is_id(encoder, term)):
+        plan = scorer.plan([term], encoder.every_field)
+        is_new = plan.add(encoder.blank_row, cells, np.zeros((1, len(rows))))[term]
+        if np.count_nonzero(is_new) > 0:
+            probabilities = sigmoid(log_odds)
+            residuals = clicks - trials * probabilities
+            curvatures = trials * probabilities * (1 - probabilities)
+            values = Groups.of(encoder.term_keys(term, cells), rows).keys
+            (new, new_doubt), (known, known_doubt) = (
+                _excess(values[side], residuals[side], curvatures[side])
+                for side in (is_new, ~is_new)
+            )
+            drift_doubt = 1 / (1 / known_doubt + 1 / DOUBT**2)
+            drift = known * drift_doubt / known_doubt
+            shifts[term] = (new - drift) * DOUBT**2 / (DOUBT**2 + new_doubt + drift_doubt)
+            log_odds += shifts[term] * is_new
+    return shifts
+
+
+def _excess(values: Array, residuals: Array, curvatures: Array) -> tuple[float, float]:
+    """What these rows' log-odds lack, and its variance. Rows of one value are not independent."""
+    total = curvatures.sum() + 1e-9
+    excess = residuals.sum() / total
+    by_value = np.bincount(values, residuals)
+    return float(np.clip(excess, -1, 1)), float(max(by_value @ by_value, total) / total**2)
+
+
+def _is_id(encoder: Encoder, term: int) -> bool:
+    factor, *crossed = encoder.term_factors[term]
+    is_position = factor.field.name == encoder.recipe.position
+    return factor.view in (View.CATEGORY, View.EXACT) and not (crossed or is_position)
+
+
+def _groups(encoder: Encoder, cells: Cells) -> dict[int, Groups]:
+    """Of the terms in which a key may be new. Bins and hours never are."""
+    rows = np.arange(cells.values.shape[1], dtype=np.int32)
+    views = ({factor.view for factor in factors} for factors in encoder.term_factors)
+    return {
+        term: Groups.of(encoder.term_keys(term, cells), rows)
+        for term, seen in enumerate(views)
+        if seen & {View.CATEGORY, View.EXACT} and View.LIST not in seen
+    }
+
+
+def _own_shares(sample: ScoredSample, term: int, groups: Groups) -> Array:
+    """What each row's key adds beyond keys about as common, whose mean the fit already knows."""
+    rarity = (np.log2(groups.counts) // 2).astype(np.int64)[groups.keys]
+    return sample.shares[term] - sample.means(sample.shares[term], rarity)[rarity]
+
+
+def _only_with(groups: Groups, values: Groups) -> Array:
+    """Whether each row's key occurs with just one of the values."""
+    return _are_nested(groups.keys, values.keys, groups.size)[groups.keys]
+
+
+@kernel
+def _are_nested(keys: Array, values: Array, size: int) -> Array:
+    firsts, nested = np.full(size, -1, np.int32), np.ones(size, np.bool_)
+    for row in range(len(keys)):
+        if firsts[keys[row]] < 0:
+            firsts[keys[row]] = values[row]
+        nested[keys[row]] &= firsts[keys[row]] == values[row]
+    return nested

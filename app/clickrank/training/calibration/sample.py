@@ -1,0 +1,52 @@
+"""Some training rows, as a model scores them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from clickrank.compiled import Array
+from clickrank.features.encoder import Cells
+from clickrank.logs import Batch
+from clickrank.model.model import Scorer
+from clickrank.model.scoring import sigmoid
+
+ROWS = 30_000
+"""Enough to know a mean click rate to about 1%."""
+NEWTON_STEPS, CLOSE_ENOUGH = 20, 1e-4
+
+
+@dataclass(frozen=True)
+class ScoredSample:
+    scorer: Scorer
+    cells: Cells
+    trials: Array
+    """Of the full log, of which the rows may have kept only some non-clicks."""
+    shares: Array
+    """Of the log-odds, `[term, row]`."""
+    log_odds: Array
+    expected_clicks: float
+
+    @classmethod
+    def of(cls, scorer: Scorer, rows: Batch, negative_rate: float) -> "ScoredSample":
+        cells = scorer.encoder.cells(rows.columns, len(rows))
+        trials = rows.clicks + (rows.trials - rows.clicks) / negative_rate
+        shares = scorer.contributions(cells)[0]
+        log_odds = scorer.intercept + shares.sum(axis=0)
+        return cls(scorer, cells, trials, shares, log_odds, float(trials @ sigmoid(log_odds)))
+
+    def shift_to_keep_clicks(self, log_odds: Array, shifted: Array | float = 1.0) -> float:
+        """What to add to these log-odds, in the `shifted` rows, to expect as many clicks again."""
+        shift = 0.0
+        for _ in range(NEWTON_STEPS):
+            probabilities = sigmoid(log_odds + shift * shifted)
+            slope = self.trials @ (probabilities * (1 - probabilities) * shifted) + 1e-300
+            step = (self.expected_clicks - self.trials @ probabilities) / slope
+            shift += float(np.clip(step, -1, 1))
+            if abs(step) < CLOSE_ENOUGH**0.5:  # Each step squares the error.
+                break
+        return shift
+
+    def means(self, values: Array, groups: Array) -> Array:
+        """The mean value in each group of rows."""
+        totals = np.bincount(groups, self.trials)
+        return np.bincount(groups, self.trials * values) / np.maximum(totals, 1e-300)
