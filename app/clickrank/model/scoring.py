@@ -21,16 +21,6 @@ def weight_table(keys: Array, weights: Array, deviations: Array) -> Array:
     return read_only(table)
 
 
-def with_weights(table: Array, keys: Array, weights: Array) -> Array:
-    """A copy of the table in which these keys have these weights, of which it is sure."""
-    kept = table[table["key"] != 0]
-    return weight_table(
-        np.concatenate([kept["key"], keys]),
-        np.concatenate([kept["weight"], weights]),
-        np.concatenate([kept["deviation"], np.zeros(len(keys))]),
-    )
-
-
 @kernel
 def sigmoid(log_odds: Array) -> Array:
     """1 / (1 + exp(-x)) for each of a vector, without overflow."""

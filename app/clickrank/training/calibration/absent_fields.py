@@ -4,15 +4,12 @@ Each term that reads the field gets its mean weight, given what else the term re
 also takes the shift that keeps the mean click rate.
 """
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from clickrank.compiled import Array
 from clickrank.features.encoder import Cells
-from clickrank.model.model import Scorer
-from clickrank.model.scoring import with_weights
 from clickrank.training.calibration.sample import ScoredSample
 from clickrank.training.search.groups import Groups
 
@@ -30,13 +27,11 @@ class Marginal(NamedTuple):
     """What the term then adds to each row."""
 
 
-def with_absent_fields(sample: ScoredSample, fields: list[int]) -> Scorer:
-    """The sample's scorer, with weights for the missing values of these fields."""
+def absent_weights(sample: ScoredSample, fields: list[int]) -> tuple[Array, Array]:
+    """The keys that the missing values of these fields give, and their weights."""
     marginals = [each for field in fields for each in _marginals(sample, field)]
-    if not marginals:
-        return sample.scorer
-    keys, weights = map(np.concatenate, list(zip(*marginals, strict=True))[:2])
-    return replace(sample.scorer, table=with_weights(sample.scorer.table, keys, weights))
+    keys = np.concatenate([np.empty(0, np.uint64), *(each.keys for each in marginals)])
+    return keys, np.concatenate([np.empty(0), *(each.weights for each in marginals)])
 
 
 def _marginals(sample: ScoredSample, field: int) -> list[Marginal]:

@@ -4,11 +4,14 @@ The training rows give a first answer, by treating each value in turn as new. He
 values really are new then correct it, as far as their number allows.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
-from clickrank.compiled import Array, kernel
+from clickrank.compiled import Array, kernel, read_only
 from clickrank.features.encoder import Cells, Encoder
 from clickrank.features.recipe import View
+from clickrank.features.table import find_all
 from clickrank.model.model import Scorer
 from clickrank.model.scoring import sigmoid
 from clickrank.training.calibration.sample import ScoredSample
@@ -17,7 +20,7 @@ from clickrank.training.search.groups import Groups
 MOST_TERMS = 12
 """Those with the most values, where new ones are to be expected."""
 SWEEPS = 2
-DOUBT = 0.15
+DOUBT = 0.12
 """The standard deviation of the first answer's error, in log-odds."""
 
 
@@ -31,11 +34,15 @@ def shifts_from_training(sample: ScoredSample) -> Array:
     for term in ids[:MOST_TERMS]:
         gone = {other: _only_with(groups[other], groups[term]) for other in groups}
         log_odds = sample.log_odds - sum(own[other] * gone[other] for other in groups)
-        as_new[term] = log_odds, {other: gone[other] for other in ids[:MOST_TERMS]}
+        as_new[term] = (
+            _rare_values(sample, groups[term]),
+            log_odds,
+            {other: gone[other] for other in ids[:MOST_TERMS]},
+        )
     for _ in range(SWEEPS):
-        for term, (log_odds, gone) in as_new.items():
+        for term, (rare, log_odds, gone) in as_new.items():
             shifted = log_odds + sum(shifts[other] * rows for other, rows in gone.items())
-            shifts[term] += sample.shift_to_keep_clicks(shifted)
+            shifts[term] += rare.shift_to_keep_clicks(shifted)
     return shifts
 
 
@@ -87,10 +94,22 @@ def _groups(encoder: Encoder, cells: Cells) -> dict[int, Groups]:
     }
 
 
+def _rare_values(sample: ScoredSample, values: Groups) -> ScoredSample:
+    """Weighted towards the rarest fifth of the values, which new ones resemble most."""
+    counts = values.counts + np.quantile(values.counts, 0.2)
+    return replace(sample, trials=sample.trials / counts[values.keys] ** 2)
+
+
 def _own_shares(sample: ScoredSample, term: int, groups: Groups) -> Array:
-    """What each row's key adds beyond keys about as common, whose mean the fit already knows."""
-    rarity = (np.log2(groups.counts) // 2).astype(np.int64)[groups.keys]
-    return sample.shares[term] - sample.means(sample.shares[term], rarity)[rarity]
+    """What each row's key adds beyond keys about as common, whose mean the fit already knows.
+
+    It counts as far as evidence has outweighed the prior: the rest is the row's own luck.
+    """
+    scorer, rarity = sample.scorer, (np.log2(groups.counts) // 2).astype(np.int64)[groups.keys]
+    keys = scorer.encoder.term_keys(term, sample.cells)
+    variances = scorer.table["deviation"][find_all(read_only(scorer.table), keys)] ** 2
+    evidence = np.clip(1 - scorer.recipe.terms[term].penalty * variances, 0, 1) * (variances > 0)
+    return evidence * (sample.shares[term] - sample.means(sample.shares[term], rarity)[rarity])
 
 
 def _only_with(groups: Groups, values: Groups) -> Array:

@@ -1,6 +1,7 @@
 """Some training rows, as a model scores them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -24,7 +25,6 @@ class ScoredSample:
     shares: Array
     """Of the log-odds, `[term, row]`."""
     log_odds: Array
-    expected_clicks: float
 
     @classmethod
     def of(cls, scorer: Scorer, rows: Batch, negative_rate: float) -> "ScoredSample":
@@ -32,7 +32,11 @@ class ScoredSample:
         trials = rows.clicks + (rows.trials - rows.clicks) / negative_rate
         shares = scorer.contributions(cells)[0]
         log_odds = scorer.intercept + shares.sum(axis=0)
-        return cls(scorer, cells, trials, shares, log_odds, float(trials @ sigmoid(log_odds)))
+        return cls(scorer, cells, trials, shares, log_odds)
+
+    @cached_property
+    def expected_clicks(self) -> float:
+        return float(self.trials @ sigmoid(self.log_odds))
 
     def shift_to_keep_clicks(self, log_odds: Array, shifted: Array | float = 1.0) -> float:
         """What to add to these log-odds, in the `shifted` rows, to expect as many clicks again."""
