@@ -22,8 +22,7 @@ from clickrank.features.keys import (
 )
 from clickrank.features.recipe import MAX_FACTORS, RELATIONS, Derived, Factor, Field, Recipe, View
 from clickrank.features.relations import relate
-from clickrank.features.texts import Texts
-from clickrank.features.texts import texts_of as texts_of
+from clickrank.features.texts import Texts, texts_of
 
 MISSING_NUMBER = np.float64(np.nan).view(np.uint64)
 NO_ITEMS = np.empty(0, np.uint64)

@@ -39,6 +39,11 @@ class Batch:
             None if self.raw is None else self.raw.take(rows),
         )
 
+    def thinned(self, share: float) -> "Batch":
+        """About this share of the rows, picked at random but the same each time."""
+        random = np.random.default_rng(self.place[:1].view(np.uint64))
+        return self if share >= 1 else self.take(random.random(len(self)) < share)
+
     @staticmethod
     def concat(batches: Sequence["Batch"]) -> "Batch":
         """One batch of all these rows. A column that some of them lack is missing there."""

@@ -109,7 +109,7 @@ class Log:
         """About so many rows, in order: runs spread over the log or, if thorough, single rows."""
         share = rows / max(self.estimated_rows, 1)
         if thorough and share < 1:
-            return Batch.concat(list(self.read(schema, partial(_thinned, share=share))))
+            return Batch.concat(list(self.read(schema, partial(Batch.thinned, share=share))))
         return Batch.concat(list(ordered_map(lambda job: job(), self._jobs(schema, share))))
 
     def shards(self, count: int) -> list["Log"]:
@@ -204,8 +204,3 @@ def _placed(
     batch = converter.batch(parse())
     place = np.minimum(span[0] + (span[1] - span[0]) * batch.place, LAST_PLACE)
     return replace(batch, place=place, skipped=batch.skipped + skipped)
-
-
-def _thinned(batch: Batch, share: float) -> Batch:
-    seed = batch.place[:1].view(np.uint64)
-    return batch.take(np.random.default_rng(seed).random(len(batch)) < share)

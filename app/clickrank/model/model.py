@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass, fields
 from functools import cached_property, lru_cache, partial
+from typing import Any
 
 import numpy as np
 
@@ -53,6 +54,10 @@ class Scorer(Parameters):
 
     def plan(self, terms: Sequence[int], varying: Set[int]) -> Plan:
         return Plan(self.encoder, self._kinds, terms, varying)
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(Parameters)}
 
     def __getstate__(self) -> dict[str, object]:
         """Without what is cached: an estimator is pickled."""

@@ -3,12 +3,13 @@
 import numpy as np
 
 from clickrank.compiled import Array, kernel, read_only
-from clickrank.features.table import empty_table, insert
+from clickrank.features.table import empty_table, find_all, insert
 
 SLOT = np.dtype([("key", "<u8"), ("weight", "<f4"), ("deviation", "<f4")])
 """`deviation` is the weight's standard deviation, from which exploration draws."""
 
-LOAD = 0.5
+LOAD, SPARE = 0.5, 0.02
+"""The share of its slots that a table fills, and that it may fill beyond those."""
 MISSED, UNSEEN = range(2)
 """The rows of a tally, which counts for each field the rows where it is missing or unseen."""
 
@@ -18,6 +19,24 @@ def weight_table(keys: Array, weights: Array, deviations: Array) -> Array:
     records["key"], records["weight"], records["deviation"] = keys, weights, deviations
     table = empty_table(SLOT, len(keys), LOAD)
     insert(table, read_only(keys), records)
+    return read_only(table)
+
+
+def slots_of(table: Array, keys: Array) -> Array:
+    """Each key's slot, which is empty if the table lacks the key."""
+    return table[find_all(read_only(table), keys)]
+
+
+def with_weights(table: Array, keys: Array, weights: Array) -> Array:
+    """A copy of the table in which these keys have these weights, with no deviation."""
+    records = np.zeros(len(keys), SLOT)
+    records["key"], records["weight"] = keys, weights
+    if len(keys) < SPARE * len(table):
+        table = table.copy()
+    else:
+        records = np.concatenate([table[table["key"] != 0], records])
+        table = empty_table(SLOT, len(records), LOAD)
+    insert(table, read_only(records["key"].copy()), records)
     return read_only(table)
 
 

@@ -132,7 +132,7 @@ class _Reader:
         model, field = self.model, self.factors[terms[0]][0].field
         recipe = Recipe(
             label=model.recipe.label,
-            fields=(field,),
+            fields=(field,),  # A derived number too, whose keys depend only on its name and bins.
             terms=tuple(model.recipe.terms[term] for term in terms),
         )
         slopes = model.slopes[[factor.field.name == field.name for factor in model.encoder.linear]]

@@ -12,6 +12,9 @@ from clickrank.model.lineage import signatures, sketch_of
 from clickrank.training.period import Period
 from clickrank.training.validation.holdout import times_of
 
+SAMPLED_ROWS = 24_000
+"""Enough to know a mean click rate to about 1%."""
+
 
 @dataclass(frozen=True)
 class LogCounts:
@@ -25,9 +28,14 @@ class LogCounts:
     sketch: Array
     learnt_before: Array
     """The signatures of rows that are in the sketch of the version being resumed."""
+    sample: tuple[Batch, ...]
+    """Rows picked at random, for calibration."""
 
     @classmethod
-    def of(cls, batch: Batch, encoder: Encoder, cells: Cells, inherited: Array) -> "LogCounts":
+    def of(
+        cls, batch: Batch, encoder: Encoder, cells: Cells, inherited: Array, rows: int
+    ) -> "LogCounts":
+        """Of one batch, from a log of about so many rows."""
         signed = signatures(encoder, cells, batch.clicks, batch.trials)[1]
         return cls(
             rows=len(batch),
@@ -38,6 +46,7 @@ class LogCounts:
             skipped=batch.skipped,
             sketch=sketch_of(signed),
             learnt_before=signed[np.isin(signed, inherited)],
+            sample=(batch.thinned(SAMPLED_ROWS / rows),),
         )
 
     @property
@@ -58,4 +67,5 @@ class LogCounts:
             skipped=self.skipped + later.skipped,
             sketch=sketch_of(np.concatenate([self.sketch, later.sketch])),
             learnt_before=np.concatenate([self.learnt_before, later.learnt_before]),
+            sample=self.sample + later.sample,
         )

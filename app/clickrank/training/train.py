@@ -18,6 +18,7 @@ from clickrank.model.ledger import write_ledger
 from clickrank.model.lineage import extend_sketch
 from clickrank.model.manifest import new_version
 from clickrank.model.model import Model
+from clickrank.training.calibration.calibrator import Calibrator
 from clickrank.training.card import make_card
 from clickrank.training.counts import LogCounts
 from clickrank.training.learners.exact import ExactLearner
@@ -100,7 +101,8 @@ def _train(log: Log, options: Options, live: Live | None, progress: Progress) ->
         if parent and not options.known_new:
             refuse_learnt_rows(parent.model, log, counts)
         check_outcomes(log, plan.outcome, counts.rows, counts.clicks, counts.trials, options.resume)
-        result = _validate(learner, held, plan)
+        calibrator = Calibrator(plan, counts, parent)
+        result = _validate(learner, held, plan, calibrator)
         verdict = judge(rival, log, plan, result, scored) if rival else None
         for batch in held:
             learner.add(batch)
@@ -113,9 +115,12 @@ def _train(log: Log, options: Options, live: Live | None, progress: Progress) ->
     )
     card["notes"] += remarks(parent.model, log, plan, counts) if parent else []
     inherited = parent.model.sketch if parent else np.empty(0, np.uint64)
-    scorer = estimate.scorer(encoder, options)
+    scorer = calibrator.final(estimate)
     model = Model(
-        **vars(scorer), version=version, card=card, sketch=extend_sketch(inherited, counts.sketch)
+        **scorer.parameters,
+        version=version,
+        card=card,
+        sketch=extend_sketch(inherited, counts.sketch),
     )
     return Trained(model, estimate.ledger(encoder, options), verdict, plan, result)
 
@@ -142,11 +147,13 @@ def _learner(plan: Plan, parent: Parent | None, progress: Progress) -> Learner:
     return (StreamingLearner if plan.streamed else ExactLearner)(plan, parent, progress)
 
 
-def _validate(learner: Learner, held: list[Batch], plan: Plan) -> HoldoutResult | None:
+def _validate(
+    learner: Learner, held: list[Batch], plan: Plan, calibrator: Calibrator
+) -> HoldoutResult | None:
     if not held:
         return None
     try:
         estimate = learner.fit(final=False)
     except FitError:
         return None  # Part of the rows may be separable where all of them are not.
-    return HoldoutResult.of(estimate, held, plan)
+    return HoldoutResult.of(calibrator.first(estimate, held), held, plan)

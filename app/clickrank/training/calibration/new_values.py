@@ -4,24 +4,26 @@ The training rows give a first answer, by treating each value in turn as new. He
 values really are new then correct it, as far as their number allows.
 """
 
+import math
 from dataclasses import replace
 
 import numpy as np
 
-from clickrank.compiled import Array, kernel, read_only
+from clickrank.compiled import Array, kernel
 from clickrank.features.encoder import Cells, Encoder
 from clickrank.features.recipe import View
-from clickrank.features.table import find_all
+from clickrank.logs import Batch
 from clickrank.model.model import Scorer
-from clickrank.model.scoring import sigmoid
+from clickrank.model.scoring import sigmoid, slots_of
 from clickrank.training.calibration.sample import ScoredSample
 from clickrank.training.search.groups import Groups
 
 MOST_TERMS = 12
 """Those with the most values, where new ones are to be expected."""
 SWEEPS = 2
-DOUBT = 0.12
-"""The standard deviation of the first answer's error, in log-odds."""
+MOST_HELD_ROWS, FEWEST_NEW_ROWS = 60_000, 10
+DRIFT = 0.12
+"""How far the held-out rows' level is expected to be from the model's, in log-odds."""
 
 
 def shifts_from_training(sample: ScoredSample) -> Array:
@@ -46,26 +48,32 @@ def shifts_from_training(sample: ScoredSample) -> Array:
     return shifts
 
 
-def shifts_from_holdout(scorer: Scorer, cells: Cells, clicks: Array, trials: Array) -> Array:
-    """By term. A change in all rows' level is drift, and says nothing of new values."""
-    encoder, log_odds = scorer.encoder, scorer.log_odds(cells)
-    shifts, rows = np.zeros(len(scorer.unseen)), np.arange(len(clicks), dtype=np.int32)
+def shifts_from_holdout(
+    scorer: Scorer, held: list[Batch], negative_rate: float, doubt: float
+) -> Array:
+    """By term, to add to shifts that may be off by `doubt`.
+
+    A change in all rows' level is drift, and says nothing of new values.
+    """
+    encoder, shifts = scorer.encoder, np.zeros(len(scorer.unseen))
+    rows = Batch.concat(held[:: -(-sum(map(len, held)) // MOST_HELD_ROWS)])
+    cells, numbers = encoder.cells(rows.columns, len(rows)), np.arange(len(rows), dtype=np.int32)
+    log_odds = scorer.log_odds(cells) - math.log(negative_rate)
     for term in (term for term in range(len(shifts)) if _is_id(encoder, term)):
-        plan = scorer.plan([term], encoder.every_field)
-        is_new = plan.add(encoder.blank_row, cells, np.zeros((1, len(rows))))[term]
-        if np.count_nonzero(is_new) > 0:
-            probabilities = sigmoid(log_odds)
-            residuals = clicks - trials * probabilities
-            curvatures = trials * probabilities * (1 - probabilities)
-            values = Groups.of(encoder.term_keys(term, cells), rows).keys
-            (new, new_doubt), (known, known_doubt) = (
-                _excess(values[side], residuals[side], curvatures[side])
-                for side in (is_new, ~is_new)
-            )
-            drift_doubt = 1 / (1 / known_doubt + 1 / DOUBT**2)
-            drift = known * drift_doubt / known_doubt
-            shifts[term] = (new - drift) * DOUBT**2 / (DOUBT**2 + new_doubt + drift_doubt)
-            log_odds += shifts[term] * is_new
+        keys = encoder.term_keys(term, cells)
+        is_new = slots_of(scorer.table, keys)["key"] == 0
+        if np.count_nonzero(is_new) < FEWEST_NEW_ROWS:
+            continue
+        probabilities, values = sigmoid(log_odds), Groups.of(keys, numbers).keys
+        residuals = rows.clicks - rows.trials * probabilities
+        curvatures = rows.trials * probabilities * (1 - probabilities)
+        (new, new_variance), (known, known_variance) = (
+            _excess(values[side], residuals[side], curvatures[side]) for side in (is_new, ~is_new)
+        )
+        drift_variance = 1 / (1 / known_variance + 1 / DRIFT**2)
+        excess = new - known * drift_variance / known_variance
+        shifts[term] = excess * doubt**2 / (doubt**2 + new_variance + drift_variance)
+        log_odds += shifts[term] * is_new
     return shifts
 
 
@@ -107,7 +115,7 @@ def _own_shares(sample: ScoredSample, term: int, groups: Groups) -> Array:
     """
     scorer, rarity = sample.scorer, (np.log2(groups.counts) // 2).astype(np.int64)[groups.keys]
     keys = scorer.encoder.term_keys(term, sample.cells)
-    variances = scorer.table["deviation"][find_all(read_only(scorer.table), keys)] ** 2
+    variances = slots_of(scorer.table, keys)["deviation"] ** 2
     evidence = np.clip(1 - scorer.recipe.terms[term].penalty * variances, 0, 1) * (variances > 0)
     return evidence * (sample.shares[term] - sample.means(sample.shares[term], rarity)[rarity])
 

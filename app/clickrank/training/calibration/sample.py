@@ -11,9 +11,7 @@ from clickrank.logs import Batch
 from clickrank.model.model import Scorer
 from clickrank.model.scoring import sigmoid
 
-ROWS = 30_000
-"""Enough to know a mean click rate to about 1%."""
-NEWTON_STEPS, CLOSE_ENOUGH = 20, 1e-4
+NEWTON_STEPS, CLOSE_ENOUGH = 20, 0.01
 
 
 @dataclass(frozen=True)
@@ -46,7 +44,7 @@ class ScoredSample:
             slope = self.trials @ (probabilities * (1 - probabilities) * shifted) + 1e-300
             step = (self.expected_clicks - self.trials @ probabilities) / slope
             shift += float(np.clip(step, -1, 1))
-            if abs(step) < CLOSE_ENOUGH**0.5:  # Each step squares the error.
+            if abs(step) < CLOSE_ENOUGH:  # Each step squares the error.
                 break
         return shift
 

@@ -7,6 +7,8 @@ import pyarrow as pa
 
 from clickrank.compiled import Array
 from clickrank.features.encoder import Encoder
+from clickrank.logs import Batch
+from clickrank.machine import ordered_map
 from clickrank.model.model import Scorer
 from clickrank.model.scoring import weight_table
 from clickrank.training.learners.vocabulary import Features, unseen_weights
@@ -45,6 +47,18 @@ class Estimate:
             unseen=self.weights[unseen].astype(float),
             table=weight_table(self.features.keys[kept], self.weights[kept], deviations),
         )
+
+    def may_occur(self, encoder: Encoder, batches: list[Batch]) -> Array:
+        """Marks the keys of these rows, and a few more: a table of all would be slow to build."""
+        bits = len(self.features).bit_length() + 1
+        shift, occurs = np.uint64(64 - bits), np.zeros(1 << bits, bool)
+
+        def mark(batch: Batch) -> None:
+            own = encoder.keys(encoder.cells(batch.columns, len(batch))).keys
+            occurs[(own >> shift).view(np.int64)] = True
+
+        list(ordered_map(mark, batches))
+        return occurs[(self.features.keys >> shift).view(np.int64)]
 
     def ledger(self, encoder: Encoder, options: Options) -> pa.Table:
         """Zeros from L1 stay only where they are read again: in a plain model, and by FTRL."""

@@ -100,7 +100,7 @@ class LocalLearner(ABC):
 
     def _prepare(self, batch: Batch) -> _Prepared:
         texts, cells = self._cells(batch)
-        counts = LogCounts.of(batch, self.encoder, cells, self._inherited)
+        counts = LogCounts.of(batch, self.encoder, cells, self._inherited, self.plan.rows)
         clicks, trials, held = batch.clicks, batch.trials, None
         if (is_held := self.plan.holdout.mask(batch)).any():
             kept, held = np.flatnonzero(~is_held), batch.take(is_held)

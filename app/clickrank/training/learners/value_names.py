@@ -9,11 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from clickrank.compiled import Array
-from clickrank.features.encoder import Cells, Encoder, Keys, texts_of
+from clickrank.features.encoder import Cells, Encoder, Keys
 from clickrank.features.keys import HALF_BITS
 from clickrank.features.labels import CROSS_SIGN, MISSING_LABEL, code_label
 from clickrank.features.recipe import Factor, View
-from clickrank.features.texts import Texts
+from clickrank.features.texts import Texts, texts_of
 
 TEXT = pa.large_string()
 
