@@ -12,6 +12,11 @@ from numpy.typing import NDArray
 from clickrank.values.cells import Floats
 
 
+def random_stream(*seeds: int) -> np.random.Generator:
+    """For picking rows. It differs from NumPy's for these seeds, which may have made the rows."""
+    return np.random.default_rng(np.random.SeedSequence(seeds, spawn_key=(0xC11C,)))
+
+
 @dataclass(frozen=True)
 class Batch:
     columns: dict[str, Any]
@@ -41,7 +46,7 @@ class Batch:
 
     def thinned(self, share: float) -> "Batch":
         """About this share of the rows, picked at random but the same each time."""
-        random = np.random.default_rng(self.place[:1].view(np.uint64))
+        random = random_stream(*self.place[:1].view(np.uint64).tolist())
         return self if share >= 1 else self.take(random.random(len(self)) < share)
 
     @staticmethod

@@ -14,6 +14,7 @@ import numpy as np
 
 from clickrank.features.recipe import Recipe, Term
 from clickrank.logs import Batch
+from clickrank.logs.batch import random_stream
 from clickrank.machine import ordered_map
 from clickrank.training.search.candidates import CandidateFactors
 from clickrank.training.search.run import Result, run
@@ -36,7 +37,7 @@ class Found:
 
 
 def search(recipe: Recipe, sample: Batch, quantities: frozenset[str], seed: int) -> Found:
-    random, rows = np.random.default_rng(seed), affordable_rows(len(recipe.terms))
+    random, rows = random_stream(seed), affordable_rows(len(recipe.terms))
     sample = thinned(sample.take(sample.trials > 0), rows, random)
     scale = weight_scale(sample)
     sample = replace(sample, clicks=sample.clicks / scale, trials=sample.trials / scale)
