@@ -40,7 +40,7 @@ def test_the_search_does_not_memorize_the_past(bench):
     past, later = (rows.drop("published_at") for rows in news())
     searched, simple = bench.train(past), bench.train(past, "--no-search")
     assert bench.log_loss(later, searched) < 1.002 * bench.log_loss(later, simple)
-    assert bench.predict(later, searched).mean() == pytest.approx(later["click"].mean(), rel=0.15)
+    assert bench.predict(later, searched).mean() == pytest.approx(later["click"].mean(), rel=0.1)
 
 
 def test_it_finds_an_ads_age_and_serves_it(bench):

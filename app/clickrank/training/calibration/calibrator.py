@@ -17,7 +17,7 @@ from clickrank.training.learners.vocabulary import unseen_weights
 from clickrank.training.plan import Plan
 from clickrank.training.resume import Parent
 
-DOUBT, INHERITED_DOUBT = 0.12, 0.04
+DOUBT, INHERITED_DOUBT = 0.1, 0.04
 """How far off a shift may be, in log-odds: one from the training rows, and a parent's."""
 SELDOM_MISSING = 0.01
 """A field that is missing in a larger share of the rows has its weights for that from the fit."""

@@ -21,6 +21,8 @@ from clickrank.training.search.groups import Groups
 MOST_TERMS = 12
 """Those with the most values, where new ones are to be expected."""
 SWEEPS = 2
+CAUTION = 2
+"""An effect of popularity counts half at so many standard errors."""
 MOST_HELD_ROWS, FEWEST_NEW_ROWS = 60_000, 10
 DRIFT = 0.12
 """How far the held-out rows' level is expected to be from the model's, in log-odds."""
@@ -29,7 +31,7 @@ DRIFT = 0.12
 def shifts_from_training(sample: ScoredSample) -> Array:
     """By term. When a value is new, so is every key that occurs only with it."""
     encoder, shifts = sample.scorer.encoder, np.zeros(len(sample.shares))
-    groups = _groups(encoder, sample.cells)
+    terms, groups = encoder.recipe.terms, _groups(encoder, sample.cells)
     ids = sorted(filter(lambda term: _is_id(encoder, term), groups), key=lambda t: -groups[t].size)
     own = {term: _own_shares(sample, term, each) for term, each in groups.items() if ids}
     as_new = {}
@@ -45,6 +47,8 @@ def shifts_from_training(sample: ScoredSample) -> Array:
         for term, (rare, log_odds, gone) in as_new.items():
             shifted = log_odds + sum(shifts[other] * rows for other, rows in gone.items())
             shifts[term] += rare.shift_to_keep_clicks(shifted)
+    for term in (term for term in as_new if encoder.recipe.time and not terms[term].shared_penalty):
+        shifts[term] += _popularity(sample, term, groups, shifts)
     return shifts
 
 
@@ -100,6 +104,17 @@ def _groups(encoder: Encoder, cells: Cells) -> dict[int, Groups]:
         for term, seen in enumerate(views)
         if seen & {View.CATEGORY, View.EXACT} and View.LIST not in seen
     }
+
+
+def _popularity(sample: ScoredSample, term: int, groups: dict[int, Groups], shifts: Array) -> float:
+    """Where better ads get more traffic, so will better new ads. Chance gives some of that."""
+    values, unseen = groups[term], sample.scorer.unseen + shifts
+    changes = ((unseen[t] - sample.shares[t]) * _only_with(groups[t], values) for t in groups)
+    change = sum(changes, np.zeros(len(sample.trials)))
+    excess, traffic = sample.shift_to_keep_clicks(sample.log_odds + change), sample.trials
+    by_value = np.bincount(values.keys, traffic * (change - np.average(change, weights=traffic)))
+    variance = by_value @ by_value / traffic.sum() ** 2
+    return float(excess**3 / (excess**2 + CAUTION**2 * variance + 1e-12))
 
 
 def _rare_values(sample: ScoredSample, values: Groups) -> ScoredSample:

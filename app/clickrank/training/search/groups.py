@@ -8,6 +8,7 @@ import numpy as np
 from clickrank.compiled import Array, kernel
 from clickrank.features.hashing import PRIME_1
 from clickrank.features.table import empty_table, find_in_turn
+from clickrank.training.search.settings import SEARCH
 
 ENTRY = np.dtype([("key", "u8"), ("number", "i4")], align=True)
 
@@ -31,6 +32,11 @@ class Groups:
     @cached_property
     def counts(self) -> Array:
         return np.bincount(self.keys, minlength=self.size)
+
+    @property
+    def has_rare_keys(self) -> bool:
+        rare_rows = self.counts[self.counts <= SEARCH.rare_count].sum()
+        return bool(rare_rows >= SEARCH.rare_share * len(self.keys))
 
     @cached_property
     def by_key(self) -> tuple[Array, Array]:

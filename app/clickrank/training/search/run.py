@@ -104,12 +104,14 @@ def _fold_term(
     penalty: float,
 ) -> FoldTerm:
     candidate, curve = candidates.by_name[factors[0]], None
+    # Going forward, where few keys are rare, a rare one is merely one that began late.
+    rarity_tells = not split.is_forward or groups.has_rare_keys
     if len(factors) == 1 and candidate.factor.view is View.BINS:
         if (bins := len(candidate.factor.edges) + 1) > 2:
             first = Penalty(SEARCH.first_bin_curve_penalty)
             curve = Curve(candidate.bins, bin_curve(bins)[None], first)
             penalty *= SEARCH.stiffening
-    elif groups.size > SEARCH.many_keys and not groups.is_list:
+    elif groups.size > SEARCH.many_keys and not groups.is_list and rarity_tells:
         curve = Curve(*_by_frequency(groups, split), Penalty(SEARCH.first_frequency_penalty))
     return FoldTerm(factors, groups, penalty, curve)
 

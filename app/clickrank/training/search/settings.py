@@ -18,6 +18,8 @@ class SearchSettings:
     cut_jitter: float = 0.05  # So that repeated runs differ.
     cut_range: tuple[float, float] = (0.2, 0.9)  # A cut outside leaves one side too little.
     fewest_forward_rows: int = 1000  # A smaller sample cannot spare the rows that no fold judges.
+    rare_count: int = 3  # A prior by frequency needs keys with so few rows...
+    rare_share: float = 0.02  # ...in this share of the rows.
 
     # The views of a number.
     fine_bins: int = 64  # Many, since a shared curve keeps neighbours from following noise.
