@@ -103,13 +103,35 @@ def test_a_pickled_one_publishes_a_model_that_ranks(log, fitted, tmp_path):
     assert clickrank.load(tmp_path).version == promoted
 
 
-def test_promotion_passes_the_gate(log, fitted, tmp_path):
+@pytest.mark.parametrize("is_pickled", [False, True])
+def test_promotion_passes_the_gate(log, fitted, tmp_path, is_pickled):
+    def publish(clicks):
+        classifier = ClickClassifier(search=False).fit(frame, clicks)
+        classifier = pickle.loads(pickle.dumps(classifier)) if is_pickled else classifier
+        return classifier.publish(tmp_path, promote=True)
+
     frame, clicks = log
     live = fitted.publish(tmp_path)
-    inverted = pickle.loads(pickle.dumps(ClickClassifier(search=False).fit(frame, 1 - clicks)))
-    with pytest.warns(UserWarning, match="does not recognise this log"):
-        held = inverted.publish(tmp_path, promote=True)
-    assert clickrank.load(tmp_path).version == live != held
+    for ruined in (1 - clicks, clicks & (frame.index % 2 == 0), clicks.rename("sale")):
+        with pytest.warns(UserWarning, match="does not recognise this log"):
+            held = publish(ruined.rename(ruined.name or clicks.name))
+        assert clickrank.load(tmp_path).version == live != held
+    assert publish(clicks) == clickrank.load(tmp_path).version
+
+
+def test_a_pickle_holds_no_rows(log):
+    frame, clicks = log
+    frame = frame.assign(email="someone@example.com")
+    small, large = (
+        pickle.dumps(
+            ClickClassifier(search=False, ignore="email").fit(
+                pd.concat([frame] * copies), pd.concat([clicks] * copies)
+            )
+        )
+        for copies in (1, 20)
+    )
+    assert b"someone@example.com" not in small
+    assert len(large) < 1.5 * len(small)
 
 
 def test_the_public_names_are_few_and_load_lazily():

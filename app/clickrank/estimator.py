@@ -20,13 +20,14 @@ from clickrank.errors import LogError
 from clickrank.logs import Batch, log_of_frame
 from clickrank.logs.formats.dialect import numbered_names
 from clickrank.model.batches import wanted
+from clickrank.model.model import Model
 from clickrank.model.scoring import sigmoid
 from clickrank.solvers import Settings
 from clickrank.store import open_store
 from clickrank.training.options import Declared, Options
-from clickrank.training.publishing import OVERTAKEN, publish
-from clickrank.training.train import train
-from clickrank.training.validation.gate import Verdict
+from clickrank.training.publishing import OVERTAKEN, Candidate, publish
+from clickrank.training.train import Trained, train
+from clickrank.training.validation.gate import Verdict, judge_on_record
 
 
 class ClickClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -35,7 +36,7 @@ class ClickClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     X is a pandas, Polars or Arrow frame of raw columns, which are matched by name; or an array of
     numbers, whose columns are named c1, c2 and so on. Of y's two classes the greater is the click.
     After `fit`, `model_.recipe` tells what was decided and `model_.card` the held-out figures.
-    A fitted estimator keeps its training rows, also when pickled, for the gate in `publish`.
+    A fitted estimator keeps its training rows in memory for `publish`. A pickle holds none of them.
     """
 
     def __init__(
@@ -78,9 +79,10 @@ class ClickClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             weight = _unused_name(None, "sample_weight", X)
             columns[weight] = _check_sample_weight(sample_weight, y, dtype=np.float64)
         with log_of_frame(columns) as log:
-            self._trained = train(log, self._options(label, weight))
-        self._rows = {name: copy(column) for name, column in columns.items()}
-        self.model_ = self._trained.model
+            trained = train(log, self._options(label, weight))
+        self.model_, self._ledger = trained.model, trained.ledger
+        rows = {name: copy(column) for name, column in columns.items()}
+        self._for_gate: tuple[Trained, dict[str, Any]] | None = trained, rows
         if not self.model_.card["converged"]:
             message = "The solver stopped before it converged: use solver='auto', or raise l2."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
@@ -118,17 +120,21 @@ class ClickClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """Add the model to a store, and return its version.
 
         It goes live if it is the store's first, or if `promote` says so and it passes the gate of
-        `train --promote`. If it is held back, a warning says why.
+        `train --promote`. If it is held back, a warning says why. An estimator from a pickle has no
+        rows, so it is judged by its label, its click rate and its held-out figures alone.
         """
         check_is_fitted(self)
         target, version = open_store(store), self.model_.version
-        trained, was_live = self._trained, target.live()
-        if promote and was_live:
-            with log_of_frame(self._rows) as log:
-                trained = trained.judged(target.load(was_live), log, max_shift)
-        if not publish(trained, target, was_live, promote) and promote:
-            warnings.warn(_held_back(version, trained.verdict), stacklevel=2)
+        was_live = target.live()
+        verdict = self._judge(target.load(was_live), max_shift) if promote and was_live else None
+        candidate = Candidate(self.model_, self._ledger, verdict)
+        if not publish(candidate, target, was_live, promote) and promote:
+            warnings.warn(_held_back(version, verdict), stacklevel=2)
         return version
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(super().__getstate__())
+        return state | {"_for_gate": None} if "_for_gate" in state else state
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
@@ -138,6 +144,14 @@ class ClickClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags.classifier_tags.multi_class = False
         tags.input_tags.allow_nan = True
         return tags
+
+    def _judge(self, live: Model, max_shift: float) -> Verdict | None:
+        if self._for_gate is None:
+            Options(max_shift=max_shift).check()
+            return judge_on_record(live, self.model_, max_shift)
+        trained, rows = self._for_gate
+        with log_of_frame(rows) as log:
+            return trained.judged(live, log, max_shift).verdict
 
     def _options(self, label: str, weight: str | None) -> Options:
         lists = (self.categorical, self.numeric, self.ignore, self.crosses)

@@ -12,8 +12,7 @@ from clickrank.store import open_store
 from tests.servers import eventually, running
 
 ROUNDS, REQUESTS, FIRST_ADS, NEW_ADS, WINDOW = 4, 1200, 20, 8, 1
-LEARNING = ("--window", WINDOW, "--max-shift", 1, "--json")
-"""A first model of so few rows improves by more in a round than the gate allows by default."""
+LEARNING = ("--window", WINDOW, "--json")
 POSITIONS = np.arange(1, SLOTS + 1)
 
 

@@ -164,3 +164,22 @@ def test_a_rollback_during_training_stands(bench, monkeypatch):
     ended = bench.run(made_up(seed=2), "--resume", "--promote")
     assert (ended.code, bench.store().live()) == (3, first)
     assert "the live version changed" in ended.out
+
+
+@pytest.mark.parametrize(("lost", "passed"), [(0.3, True), (0.5, False)])
+def test_a_new_mix_may_be_overrated_but_not_by_a_halving(lost, passed):
+    def log(seed, dull_rows):
+        ads = np.repeat(["dull", "good"], [dull_rows, 20_000 - dull_rows])
+        random = np.random.default_rng(seed)
+        clicks = random.random(len(ads)) < np.where(ads == "good", 0.3, 0.02)
+        return pl.DataFrame({"ad_id": ads, "click": clicks.astype(int)}).sample(
+            fraction=1, shuffle=True, seed=seed
+        )
+
+    live = fit(log(0, dull_rows=18_000))
+    assert fit(losing(log(1, dull_rows=2000), lost), live).verdict.passed == passed
+
+
+def test_a_resumed_night_without_clicks_is_held(bench, nights):
+    ended = promote(bench, losing(nights[1], 1), "--resume")
+    assert ended.code == 3 and "there are 0 clicks" in ended.json["gate"]

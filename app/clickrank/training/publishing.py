@@ -1,12 +1,36 @@
 """From a trained model to a published version, live if it has earned that."""
 
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow as pa
+
+from clickrank.model.files import write_model
+from clickrank.model.ledger import write_ledger
+from clickrank.model.model import Model
 from clickrank.store import Store
 from clickrank.training.train import Trained
+from clickrank.training.validation.gate import Verdict
 
 OVERTAKEN = "the live version changed in the meantime. Run again, to be judged against that one"
 
 
-def publish(trained: Trained, store: Store, expected_live: str | None, promote: bool) -> bool:
+@dataclass(frozen=True)
+class Candidate:
+    """What is published of a trained model. It holds none of the rows."""
+
+    model: Model
+    ledger: pa.Table
+    verdict: Verdict | None = None
+
+    def write(self, folder: Path) -> None:
+        write_ledger(folder, self.ledger)
+        write_model(folder, self.model)
+
+
+def publish(
+    trained: Trained | Candidate, store: Store, expected_live: str | None, promote: bool
+) -> bool:
     """Add the version to the store, and return whether it went live.
 
     `expected_live` is the version that was live when the work began. A store's first version goes

@@ -20,7 +20,7 @@ from clickrank.logs.sniffing.labels import LABEL_NAMES
 from clickrank.model.model import Model
 from clickrank.training.plan import Plan
 from clickrank.training.validation.live_scores import LiveScores
-from clickrank.training.validation.recognition import Fault, find_fault
+from clickrank.training.validation.recognition import Fault, find_fault, find_fault_on_record
 from clickrank.training.validation.result import HoldoutResult
 from clickrank.training.validation.watching import LOGGED_TIME
 
@@ -40,10 +40,10 @@ class Verdict:
     bad_until: datetime | None = None
     """The end of the first bad days in a row, if they have dates."""
 
-    def ways_on(self) -> list[str]:
-        """What can be done about a version that was held, besides promoting it."""
+    def ways_on(self, until: str | None = None) -> list[str]:
+        """What can be done about a held version, besides promoting it. `until` ends the bad log."""
         shift = f"{math.ceil(self.shift * 100) / 100:g}" if self.shift else None
-        until = f"{self.bad_until:%Y-%m-%dT%H:%M:%SZ}" if self.bad_until else "TIME"
+        until = until or (f"{self.bad_until:%Y-%m-%dT%H:%M:%SZ}" if self.bad_until else "TIME")
         return [
             f"If the click rate has really changed, run again with: --max-shift {shift}"
             if shift
@@ -57,9 +57,8 @@ def judge(
     live: Model, log: Log, plan: Plan, result: HoldoutResult | None, scored: LiveScores | None
 ) -> Verdict:
     """`scored` is from the trainer's own pass. Without it, the log is read again."""
-    label, live_label = plan.outcome.label, live.recipe.label
-    if not _is_same_label(label, live_label, log):
-        return _unrecognised(Fault(f"it predicts {live_label}, and the label here is {label}"))
+    if fault := _other_label(live, plan.outcome.label, is_joined=bool(log.find(LOGGED_TIME))):
+        return _unrecognised(fault)
     try:
         scored = scored or LiveScores.read(
             live, plan, log, result.places if result else np.empty(0)
@@ -74,16 +73,27 @@ def judge(
     return Verdict(False, f"the new version {'is' if result else 'may be'} worse: {evidence}")
 
 
+def judge_on_record(live: Model, new: Model, max_shift: float) -> Verdict:
+    """By the two cards alone, for a model whose rows are gone. A changed mix is then held too."""
+    fault = _other_label(live, new.recipe.label, is_joined=LOGGED_TIME in new.card["columns"])
+    if fault := fault or find_fault_on_record(live.card, new.card, max_shift):
+        return _unrecognised(fault)
+    passed, evidence = _is_no_worse_on_record(live.card["figures"], new.card["figures"])
+    return Verdict(passed, evidence if passed else f"the new version may be worse: {evidence}")
+
+
 def _unrecognised(fault: Fault) -> Verdict:
     reason = f"the live version does not recognise this log: {fault.reason}"
     return Verdict(False, reason, fault.shift, fault.until)
 
 
-def _is_same_label(label: str, live_label: str, log: Log) -> bool:
+def _other_label(live: Model, label: str, is_joined: bool) -> Fault | None:
     """The usual names all mean a click, and `join` calls any model's label by one of them."""
-    if canonical(label) == canonical(live_label):
-        return True
-    return _means_click(label) and (_means_click(live_label) or bool(log.find(LOGGED_TIME)))
+    live_label = live.recipe.label
+    are_clicks = _means_click(label) and (is_joined or _means_click(live_label))
+    if are_clicks or canonical(label) == canonical(live_label):
+        return None
+    return Fault(f"it predicts {live_label}, and the label here is {label}")
 
 
 def _means_click(label: str) -> bool:
@@ -95,7 +105,7 @@ def _means_click(label: str) -> bool:
 def _is_no_worse(scored: LiveScores, log: Log, result: HoldoutResult | None) -> tuple[bool, str]:
     recorded = scored.live.card["figures"]
     if result is None:
-        return not recorded, "too few rows were held out to compare the two"
+        return _is_no_worse_on_record(recorded, None)
     fresh, theirs = scored.on_fresh_rows(log, result.places)
     if len(theirs) < FEWEST_FRESH_ROWS:
         return _is_no_worse_on_record(recorded, result.figures)
@@ -109,8 +119,12 @@ def _is_no_worse(scored: LiveScores, log: Log, result: HoldoutResult | None) -> 
     )
 
 
-def _is_no_worse_on_record(live: dict[str, Any] | None, new: dict[str, Any]) -> tuple[bool, str]:
+def _is_no_worse_on_record(
+    live: dict[str, Any] | None, new: dict[str, Any] | None
+) -> tuple[bool, str]:
     """Where the live version has learnt the held-out rows, each is judged on its own hold-out."""
+    if new is None:
+        return not live, "too few rows were held out to compare the two"
     key = "normalized_entropy"
     if not live or live[key] is None or new[key] is None:
         return True, "there are no held-out figures to compare"

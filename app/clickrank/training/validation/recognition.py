@@ -15,6 +15,7 @@ import numpy as np
 from clickrank.evaluation.figures import figures_of
 from clickrank.evaluation.scores import Scores
 from clickrank.logs import Log
+from clickrank.model.manifest import Card, Period
 from clickrank.training.schema.inference import EMPTY
 from clickrank.training.validation.live_scores import LiveScores, Stretch
 from clickrank.training.validation.record import latest, record_of
@@ -23,6 +24,8 @@ from clickrank.values.styles import EARLIEST_EPOCH
 
 FALSE_ALARMS = 0.002
 """The share of sound logs in which chance alone fails a test, however many days they have."""
+FALSE_FALLS = 0.01
+"""The same for too few clicks. Halving them is the faintest of faults, and needs a keener test."""
 FEWEST_CLICKS = 10
 """A day with fewer, seen and expected, is judged only as a part of the whole log."""
 LEAST_DISPERSION = 0.5
@@ -63,7 +66,25 @@ def find_fault(scored: LiveScores, log: Log) -> Fault | None:
     reason = f"{_when(days[first])}{fault.reason}"
     if (others := sum(map(bool, found)) - 1) > 0:
         reason += f"; {others} more of the {len(days)} days failed too"
-    return replace(fault, reason=reason, until=_date(max(days[last].days) + HOURS_A_DAY))
+    until = _date(max(days[last].days) + HOURS_A_DAY)
+    return replace(fault, reason=reason, until=until and min(until, datetime.now(UTC)))
+
+
+def find_fault_on_record(live: Card, new: Card, max_shift: float) -> Fault | None:
+    """Without the rows, all that shows is how each day's rate compares with the live version's."""
+    own_clicks, own_impressions = _totals(latest(record_of(live)["hours"], HOURS_A_DAY))
+    days = record_of(new)["days"]
+    for clicks, impressions in (*(day[1:] for day in days), _totals(days)):
+        usual = impressions * own_clicks / own_impressions
+        shift = _ratio(clicks, usual) - 1
+        surprise = _surprise(clicks, usual, own_clicks, max_shift)
+        if shift > max_shift and surprise > _errors(FALSE_ALARMS / 2 / len(days)):
+            return Fault(
+                f"the level has moved: there are {clicks:,.0f} clicks, where the rate of its own "
+                f"latest rows gives {usual:,.0f}",
+                shift=shift if shift < math.inf else None,
+            )
+    return None
 
 
 class _Examiner:
@@ -80,11 +101,10 @@ class _Examiner:
 
     def fault(self, stretch: Stretch, among: int) -> Fault | None:
         """`among` stretches are judged, and each gets its share of the false alarms."""
-        chance = FALSE_ALARMS / among
         return (
             self._emptied_field(stretch)
-            or self._lost_ranking(stretch.scores, NormalDist().inv_cdf(1 - chance))
-            or self._moved_level(stretch, NormalDist().inv_cdf(1 - chance / 2))
+            or self._lost_ranking(stretch.scores, _errors(FALSE_ALARMS / among))
+            or self._moved_level(stretch, among)
         )
 
     def _emptied_field(self, stretch: Stretch) -> Fault | None:
@@ -120,13 +140,18 @@ class _Examiner:
             f"where {min(usual for usual, _ in references):.3f} was to be expected"
         )
 
-    def _moved_level(self, stretch: Stretch, errors: float) -> Fault | None:
+    def _moved_level(self, stretch: Stretch, among: int) -> Fault | None:
         clicks, predicted = stretch.scores.total(1, 0), _predicted(stretch.scores)
         own_clicks, own_impressions = self._own_rows(stretch)
         usual = stretch.scores.total(1, 1) * own_clicks / own_impressions
-        shift = min(_shift(clicks, predicted), _shift(clicks, usual))
-        surprise = min(self._surprise(clicks, each, own_clicks) for each in (predicted, usual))
-        if shift <= self._plan.options.max_shift or surprise <= errors:
+        shift = _least_shift(clicks, predicted, usual)
+        errors = _errors((FALSE_FALLS if clicks < predicted else FALSE_ALARMS / 2) / among)
+        allowed = self._plan.options.max_shift
+        surprise = min(
+            _surprise(clicks, expected, own_clicks, allowed, self._dispersion)
+            for expected in (predicted, usual)
+        )
+        if shift <= allowed or surprise <= errors:
             return None
         return Fault(
             f"the level has moved: there are {clicks:,.0f} clicks, where it predicts "
@@ -144,24 +169,45 @@ class _Examiner:
         if len(periods) < len(stretch.days) or not any(period[1] for period in periods):
             hours = HOURS_A_DAY if UNDATED in stretch.hours else len(stretch.hours)
             periods += latest(self._record["hours"], hours)
-        return sum(period[1] for period in periods), sum(period[2] for period in periods)
+        return _totals(periods)
 
-    def _surprise(self, clicks: float, expected: float, known_from: float) -> float:
-        """In standard errors, by Poisson's deviance. `expected` rests on `known_from` clicks."""
-        if not (expected and known_from):
-            return 0.0
-        deviance = 2 * (expected - clicks + (clicks and clicks * math.log(clicks / expected)))
-        wobble = WOBBLE * math.log1p(self._plan.options.max_shift)
-        variance = self._dispersion + min(clicks, expected) * (1 / known_from + wobble**2)
-        return math.sqrt(max(deviance, 0) / variance)
+
+def _totals(periods: list[Period]) -> tuple[float, float]:
+    return sum(period[1] for period in periods), sum(period[2] for period in periods)
+
+
+def _surprise(
+    clicks: float, expected: float, known_from: float, max_shift: float, dispersion: float = 1
+) -> float:
+    """In standard errors, by Poisson's deviance. `expected` rests on `known_from` clicks."""
+    if not (expected and known_from):
+        return 0.0
+    deviance = 2 * (expected - clicks + (clicks and clicks * math.log(clicks / expected)))
+    wobble = WOBBLE * math.log1p(max_shift)
+    variance = dispersion + min(clicks, expected) * (1 / known_from + wobble**2)
+    return math.sqrt(max(deviance, 0) / variance)
 
 
 def _predicted(scores: Scores) -> float:
     return scores.total(scores.probabilities, scores.probabilities)
 
 
-def _shift(clicks: float, expected: float) -> float:
-    return max(clicks / expected, expected / clicks) - 1 if clicks and expected else math.inf
+def _errors(chance: float) -> float:
+    return NormalDist().inv_cdf(1 - chance)
+
+
+def _least_shift(clicks: float, predicted: float, usual: float) -> float:
+    """The `--max-shift` that lets these clicks through.
+
+    Between the two, the mix has moved the rate as predicted, only less far: a young version
+    overrates the ads that it picks. That earns the allowance twice, which is still not a halving.
+    """
+    is_between = min(predicted, usual) < clicks < max(predicted, usual)
+    return min(_ratio(clicks, predicted) ** (0.5 if is_between else 1), _ratio(clicks, usual)) - 1
+
+
+def _ratio(clicks: float, expected: float) -> float:
+    return max(clicks / expected, expected / clicks) if clicks and expected else math.inf
 
 
 def _dispersion(days: list[Scores]) -> float:
