@@ -25,13 +25,21 @@ def test_feedback_is_counted_by_type(serve, tmp_path):
 
 @pytest.mark.parametrize(
     ("runs_ago", "learnt_ago", "days"),
-    [([5, 2], 1, [2]), ([2, -4000], None, [2]), ([], 3, [3]), ([], None, [])],
+    [
+        ([5, 2], 1, [2]),
+        ([2, -4000], None, [2]),
+        ([-4000], None, [4]),
+        ([5, -0.001], None, [0]),
+        ([], 3, [3]),
+        ([], None, []),
+    ],
 )
 def test_the_newest_rows_age(tmp_path, runs_ago, learnt_ago, days):
     now, model = time.time(), trained().model
     ends = [None, 3600.0, *(now - ago * DAY for ago in runs_ago)]
     until = learnt_ago and datetime.fromtimestamp(now - learnt_ago * DAY, UTC).isoformat()
-    card = model.card | {"lineage": [{"last_time": end} for end in ends], "learnt_until": until}
+    runs = [{"first_time": end and min(end, now - 4 * DAY), "last_time": end} for end in ends]
+    card = model.card | {"lineage": runs, "learnt_until": until}
     lines = exposition(tmp_path, replace(model, card=card)).decode().splitlines()
     ages = [line.split()[1] for line in lines if line.startswith("clickrank_newest_row_age")]
     assert [round(float(age) / DAY) for age in ages] == days

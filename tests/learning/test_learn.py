@@ -1,4 +1,5 @@
 import json
+import re
 import signal
 import time
 from unittest.mock import patch
@@ -54,6 +55,26 @@ def test_a_log_that_lost_its_clicks_is_held_until_it_is_skipped(site, level):
     rows = site.serve()
     assert site.learn("--skip-until", end).json["learnt_until"] == end
     assert site.learn().json["rows"] == site.learnt_rows() == rows
+    assert site.learn("--refit").json["rows"] == rows
+
+
+def test_the_way_on_that_is_named_spares_the_good_days_after_a_bad_one(site):
+    site.serve(level=0.3)
+    site.now += 86_400
+    rows = site.serve()
+    message = site.learn().json["message"]
+    assert re.search(r"--max-shift \d", message)
+    site.learn("--skip-until", re.search(r"--skip-until (\S+)", message)[1])
+    assert site.learn().json["rows"] == rows
+
+
+def test_a_resume_by_hand_remembers_what_was_skipped(site, cli):
+    site.serve(level=0.3)
+    end, path = now_of(site), site.log.parent / "rows.parquet"
+    site.learn("--skip-until", end)
+    rows = site.serve()
+    cli("join", site.log, "-o", path, "--since", end)
+    assert site.run("train", path, "--resume", "--promote").code == 0
     assert site.learn("--refit").json["rows"] == rows
 
 

@@ -1,12 +1,15 @@
 """Taking over from `join` and `train --resume`, run by hand."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 from clickrank.feedback.options import MICROSECONDS, moment_text
-from clickrank.learning.round import Parent
+from clickrank.learning.recovery import _by_all_runs
 from clickrank.model.ledger import read_ledger
+from clickrank.training.publishing import Candidate
 
 CLOCKS = {
     "server": lambda _at: {},
@@ -33,7 +36,7 @@ def drop_bookmark(site):
     model = site.store.load()
     card = {name: value for name, value in model.card.items() if name != "learnt_until"}
     ledger = read_ledger(site.store.folder())
-    site.store.publish("old", Parent(replace(model, version="old", card=card), ledger, None).write)
+    site.store.publish("old", Candidate(replace(model, version="old", card=card), ledger).write)
     site.store.promote("old")
 
 
@@ -65,3 +68,11 @@ def test_what_cannot_be_known_is_asked_for(site, cli):
     assert ended.code == 2 and "--skip-until" in ended.err
     assert site.learn("--skip-until", until).code == 0
     assert site.learn().json["rows"] == left
+
+
+def test_a_count_that_leaves_out_one_of_the_scripts_runs_is_a_coincidence():
+    files = [("first.csv", 500), ("new.parquet", 30), ("new.parquet", 20)]
+    lineage = [{"rows": rows, "inputs": [{"name": name}]} for name, rows in files]
+    model = SimpleNamespace(card={"lineage": lineage})
+    assert _by_all_runs(np.array([7, 20]), model).tolist() == []
+    assert _by_all_runs(np.array([7, 20, 50]), model).tolist() == [50]

@@ -17,6 +17,7 @@ from prometheus_client.registry import Collector
 from clickrank.api.counts import Key, summed
 from clickrank.api.metrics import FIELDS, METRICS, SCORED, Metric
 from clickrank.compiled import Array
+from clickrank.feedback.segments import CLOCK_SKEW
 from clickrank.model.model import Model
 from clickrank.model.scoring import MISSED, UNSEEN
 from clickrank.serving.reloading.announcements import announced
@@ -71,14 +72,19 @@ def _versions(folder: Path) -> Family:
 
 
 def _newest_row_age(model: Model) -> Iterator[Family]:
-    """Without dated rows, the age of the point up to which the feedback log was learnt, if any."""
-    now, ends = time.time(), (run["last_time"] for run in model.card["lineage"])
-    dates = [end for end in ends if end and EARLIEST_EPOCH <= end <= now]
+    """Without dated rows, the age of the point up to which the feedback log was learnt, if any.
+
+    A run of format 1 may have recorded a wild clock as its end. Its start then stands in.
+    """
+    now, runs = time.time(), model.card["lineage"]
+    times = (each for run in runs for each in (run["first_time"], run["last_time"]))
+    dates = [each for each in times if each and EARLIEST_EPOCH <= each <= now + CLOCK_SKEW]
     if not dates and (learnt_until := model.card.get("learnt_until")):
         dates = [datetime.fromisoformat(learnt_until).timestamp()]
     if dates:
         meaning = "Age of the newest row that the version being served has learnt."
-        yield GaugeMetricFamily(f"{PREFIX}newest_row_age_seconds", meaning, now - max(dates))
+        age = max(now - max(dates), 0)
+        yield GaugeMetricFamily(f"{PREFIX}newest_row_age_seconds", meaning, age)
 
 
 def _is_alive(pid: int) -> bool:

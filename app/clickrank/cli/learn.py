@@ -22,15 +22,15 @@ from clickrank.cli.join import (
     calibration_lines,
 )
 from clickrank.cli.option_groups import flag, option
+from clickrank.cli.train import NOT_PROMOTED
 from clickrank.errors import NoModelError, OptionError, TransientError
-from clickrank.feedback.options import moment_text
+from clickrank.feedback.options import MICROSECONDS, moment_text, parse_moment
 from clickrank.learning.options import LearnOptions
 
 if TYPE_CHECKING:
     from clickrank.learning.loop import Loop, Turn
     from clickrank.learning.round import Round
 
-NOT_PROMOTED = 3
 LONGEST_PERIOD = 366 * 86_400
 RETRY_SECONDS = 60
 PAUSED = (
@@ -189,15 +189,19 @@ def _held(turn: "Turn", store: str) -> str:
     made = turn.round
     assert made and made.verdict
     where = "" if store == DEFAULT_STORE else f" --store {shlex.quote(store)}"
-    lines = [
-        f"Held back: {made.verdict.reason}.",
-        f"If these {made.joined.rows:,} rows are bad, pass over them with "
-        f"--skip-until {moment_text(made.joined.reached)}, or an earlier time.",
-    ]
-    if made.child:
-        promote = f"clickrank promote {turn.version}{where}"
-        lines.append(f"If they are sound, allow more with --max-shift, or run: {promote}")
-    return "\n".join(lines)
+    promote = f"If you have checked it, make it live with: clickrank promote {turn.version}{where}"
+    ways_on = made.verdict.ways_on(_end_of_bad_log(made, turn.learnt_until))
+    return "\n".join(
+        [f"Held back: {made.verdict.reason}.", *([promote] if made.child else []), *ways_on]
+    )
+
+
+def _end_of_bad_log(made: "Round", learnt_until: str | None) -> str:
+    """Good days after the bad ones are spared, if the rows' times follow the server's clock."""
+    start, end = parse_moment(learnt_until or "1970-01-01", "learnt_until"), made.joined.reached
+    bad_until = made.verdict and made.verdict.bad_until
+    named = round(bad_until.timestamp() * MICROSECONDS) if bad_until else end
+    return moment_text(named if start < named < end else end)
 
 
 def _now() -> str:

@@ -19,12 +19,10 @@ from clickrank.columns import canonical
 from clickrank.errors import LogError
 from clickrank.feedback.description import Description
 from clickrank.feedback.options import MICROSECONDS
-from clickrank.feedback.segments import FORMAT_VERSION, HOUR, Segment, Stream
+from clickrank.feedback.segments import CLOCK_SKEW, FORMAT_VERSION, HOUR, Segment, Stream
 
 BLOCK_BYTES = 8 << 20
 THREAD_BYTES = 1 << 20
-CLOCK_SKEW = 300
-"""Seconds by which two replicas' clocks may differ, or one clock may be set back."""
 MOST_NEW_NAMES = 256
 """Clients choose the names, and each one costs a column."""
 

@@ -21,6 +21,8 @@ from clickrank.store.disk import sync
 
 FORMAT_VERSION = 2
 HOUR = 3600
+CLOCK_SKEW = 300
+"""Seconds by which two replicas' clocks may differ, or one clock may be set back."""
 HOUR_FORMAT = "%Y%m%dT%H"
 SEGMENT_BYTES = 256 << 20
 SEGMENT_NAME = re.compile(r"(ranks|events)-(\d{8}T\d\d)-\w+\.jsonl(\.gz|\.zst)?")

@@ -6,8 +6,6 @@ from typing import Self
 from clickrank.feedback.options import Stretch, moment_text, parse_moment
 from clickrank.model.manifest import Card
 
-SKIPPED = "skipped_log"
-
 
 @dataclass(frozen=True)
 class Bookmark:
@@ -20,7 +18,7 @@ class Bookmark:
     def of(cls, card: Card) -> Self | None:
         if not (until := card.get("learnt_until")):
             return None
-        skipped = tuple((start, end) for start, end in card["options"].get(SKIPPED, ()))
+        skipped = tuple((start, end) for start, end in card.get("skipped_log", ()))
         return cls(parse_moment(until, "learnt_until"), skipped)
 
     @property
@@ -28,5 +26,4 @@ class Bookmark:
         return moment_text(self.until) if self.until else None
 
     def written_in(self, card: Card) -> Card:
-        options = card["options"] | {SKIPPED: [list(stretch) for stretch in self.skipped]}
-        return {**card, "learnt_until": self.text, "options": options}
+        return {**card, "learnt_until": self.text, "skipped_log": list(self.skipped)}

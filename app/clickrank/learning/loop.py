@@ -7,8 +7,7 @@ from pathlib import Path
 
 from clickrank.errors import LogError, OptionError
 from clickrank.feedback.options import MICROSECONDS, JoinOptions, moment_text, parse_moment
-from clickrank.feedback.reading import CLOCK_SKEW
-from clickrank.feedback.segments import find_segments
+from clickrank.feedback.segments import CLOCK_SKEW, find_segments
 from clickrank.learning.bookmark import Bookmark
 from clickrank.learning.options import LearnOptions
 from clickrank.learning.recovery import UnknownBookmarkError, find_bookmark
@@ -105,8 +104,7 @@ class Loop:
             turn = Turn(Status.WAITING, model.version, True, before.text)
         else:
             child = skipping(self._parent(model, before), after)
-            self._store.publish(child.model.version, child.write)
-            is_live = self._store.promote_if(child.model.version, model.version)
+            is_live = publish(child, self._store, model.version, promote=True)
             turn = self._outcome(child.model, is_live, Status.SKIPPED)
         if turn.is_live:
             self._skip_until = None

@@ -96,10 +96,19 @@ def _cuts(rows: _Rows, model: Model) -> Array:
     cuts = _by_time(_by_sketch(cuts, rows, model), rows, model)
     if len(cuts) > 1:
         cuts = _by_last_run(cuts, between_requests, rows, model)
-    if len(cuts) > 1:  # If no log was deleted, the latest runs add up to all the rows before.
-        runs = [run["rows"] for run in reversed(model.card["lineage"])]
-        cuts = np.intersect1d(cuts, np.cumsum(runs))
-    return cuts
+    return _by_all_runs(cuts, model) if len(cuts) > 1 else cuts
+
+
+def _by_all_runs(cuts: Array, model: Model) -> Array:
+    """If no log was deleted, the latest runs add up to all the rows before the cut.
+
+    A script gives each join the same name. So a sum that leaves out a run on a file of that name
+    is a coincidence, in a log whose start is gone.
+    """
+    runs = model.card["lineage"][::-1]
+    names = [[file["name"] for file in run["inputs"]] for run in runs]
+    sums = np.cumsum([run["rows"] for run in runs])
+    return np.intersect1d(cuts, sums[[earlier != names[0] for earlier in [*names[1:], None]]])
 
 
 def _by_sketch(cuts: Array, rows: _Rows, model: Model) -> Array:

@@ -5,35 +5,31 @@ from dataclasses import replace
 from pathlib import Path
 
 from clickrank.feedback.options import MICROSECONDS
-from clickrank.feedback.reading import CLOCK_SKEW
-from clickrank.feedback.segments import HOUR, find_segments
+from clickrank.feedback.segments import CLOCK_SKEW, HOUR, find_segments
 from clickrank.learning.bookmark import Bookmark
 from clickrank.model.manifest import Manifest
 from clickrank.store import Store
-from clickrank.store.housekeeping import discard, previous
 from clickrank.training.train import Trained
 
 DAY = 24 * HOUR
-HELD = "held"
 
 
 def as_held(trained: Trained) -> Trained:
-    card = trained.model.card.copy()
-    card["options"] = card["options"] | {HELD: True}
+    card = trained.model.card | {"held": True}
     return replace(trained, model=replace(trained.model, card=card))
 
 
 def discard_superseded(store: Store) -> None:
     """Each held round has all the rows of the one before, so only the newest version is of use."""
     manifests = filter(None, (listed.manifest for listed in store.versions()))
-    held = [each["version"] for each in manifests if each["card"]["options"].get(HELD)]
-    discard(store, set(held[:-1]))
+    held = [each["version"] for each in manifests if each["card"].get("held")]
+    store.discard(set(held[:-1]))
 
 
 def delete_learnt_log(folder: Path, store: Store, days: float) -> None:
     """Delete the hours older than `days` that the live version and the one before have learnt."""
     manifests = {listed.version: listed.manifest for listed in store.versions()}
-    needed = filter(None, (store.live(), previous(store)))
+    needed = filter(None, (store.live(), store.previous()))
     learnt = min(_learnt_until(manifests.get(version)) for version in needed)
     limit = min(learnt / MICROSECONDS - CLOCK_SKEW, time.time() - days * DAY)
     for segment in find_segments(folder):

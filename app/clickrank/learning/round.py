@@ -20,12 +20,11 @@ from clickrank.learning.bookmark import Bookmark
 from clickrank.learning.options import LearnOptions
 from clickrank.logs import Log, open_log
 from clickrank.model.batches import score, wanted
-from clickrank.model.files import write_model
-from clickrank.model.ledger import write_ledger
 from clickrank.model.manifest import new_version
 from clickrank.model.model import Model
 from clickrank.training.options import Declared, Options
 from clickrank.training.progress import Progress
+from clickrank.training.publishing import Candidate
 from clickrank.training.train import Live, Trained, train
 from clickrank.training.validation.gate import Verdict
 
@@ -43,10 +42,6 @@ class Parent:
     model: Model
     ledger: pa.Table
     bookmark: Bookmark
-
-    def write(self, folder: Path) -> None:
-        write_ledger(folder, self.ledger)
-        write_model(folder, self.model)
 
 
 @dataclass(frozen=True)
@@ -82,15 +77,16 @@ def run_round(folder: Path, parent: Parent, options: LearnOptions, progress: Pro
     return Round(joined, expected, trained.verdict, _marked(trained, bookmark, ignored))
 
 
-def skipping(parent: Parent, bookmark: Bookmark) -> Parent:
+def skipping(parent: Parent, bookmark: Bookmark) -> Candidate:
     """The parent's weights under a new name, with a later bookmark."""
     card = parent.model.card.copy()
+    card.pop("held", None)
     card["parent"] = parent.model.version
     card["notes"] = [
         f"It has its parent's weights, and counts the log until {bookmark.text} as learnt."
     ]
     model = replace(parent.model, version=new_version(), card=bookmark.written_in(card))
-    return Parent(model, parent.ledger, bookmark)
+    return Candidate(model, parent.ledger, Verdict(True, "it has the weights of the live version"))
 
 
 def check_ignored(model: Model, options: LearnOptions) -> None:

@@ -81,6 +81,10 @@ class Card(TypedDict):
     record: NotRequired[Record]
     learnt_until: NotRequired[str | None]
     """The feedback log's requests before this ISO time count as learnt."""
+    skipped_log: NotRequired[list[tuple[int, int]]]
+    """The stretches before that time which were passed over, in microseconds since 1970."""
+    held: NotRequired[bool]
+    """`learn` made it, and the gate held it back."""
 
 
 class Manifest(TypedDict):

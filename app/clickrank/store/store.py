@@ -4,7 +4,7 @@ Every change to the pointer is a compare-and-swap, so any number of processes ma
 promote, roll back and prune at once.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime
@@ -43,6 +43,10 @@ class Store:
     def live(self) -> str | None:
         """The live version. None if there is none, or no store yet."""
         return self._pointer().live
+
+    def previous(self) -> str | None:
+        """The version that a rollback leads to."""
+        return self._pointer().previous
 
     def is_rolled_back(self) -> bool:
         """True from a rollback until the next promotion, even one of the live version."""
@@ -138,11 +142,19 @@ class Store:
         versions = self.versions()
         spared = spread_of(_created(versions), self._pointer().history) if spread else set()
         old = {listed.version for listed in versions[: max(len(versions) - keep, 0)]} - spared
-        condemned = self._update(lambda pointer: pointer.condemning(old)).pruning
+        deleted = self._delete(lambda _: old)
+        self._storage.sweep()
+        return deleted
+
+    def discard(self, versions: Set[str]) -> None:
+        """Delete these versions, but for any whose promotion still stands."""
+        self._delete(lambda pointer: versions - set(pointer.history))
+
+    def _delete(self, chosen: Callable[[Pointer], Set[str]]) -> list[str]:
+        condemned = self._update(lambda pointer: pointer.condemning(chosen(pointer))).pruning
         for version in condemned:
             self._storage.remove(version)
         self._update(lambda pointer: pointer.forgetting(condemned))
-        self._storage.sweep()
         return list(condemned)
 
     def _promote(self, version: str, is_allowed: Callable[[Pointer], bool]) -> bool:

@@ -50,6 +50,7 @@ def make_card(
         lineage=[*(parent.card["lineage"] if parent else ()), run][-RUNS_KEPT:],
         record=recorder.record(figures, inherited),
         learnt_until=recorder.learnt_until(inherited),
+        skipped_log=inherited.get("skipped_log", []) if inherited else [],
     )
 
 
