@@ -5,8 +5,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from clickrank.solvers import Settings, solve
-from clickrank.solvers.chunks import Chunk, log_odds
-from clickrank.solvers.ftrl import Ftrl, N, Z
+from clickrank.solvers.chunks import Chunk, add_rows, log_odds
+from clickrank.solvers.ftrl import RESIDUAL, Ftrl, N, Z
 from clickrank.solvers.likelihood import LocalRows, row_terms
 from clickrank.solvers.objective import Objective
 from tests.solvers.problems import draw, mixed
@@ -74,18 +74,24 @@ def test_one_huge_row_moves_towards_its_rate_and_never_past_it(clicks):
 def test_the_state_does_not_depend_on_chunks_or_on_being_saved():
     problem = mixed(1, rows=2000, slopes=0, levels=60)
     whole, state = learner(problem.size, l1=0.1), learner(problem.size).state
-    loss = whole.learn(problem.chunk)
+    predicted, in_parts = whole.learn(problem.chunk), []
     for first, end in pairwise([0, 1, 1, 18, 1500, 2000]):
         resumed = learner(problem.size, l1=0.1)
-        resumed.state[:, [Z, N]] = state[:, [Z, N]]
-        loss -= resumed.learn(problem.chunk.take(np.arange(first, end)))
+        resumed.state[:, [Z, N, RESIDUAL]] = state[:, [Z, N, RESIDUAL]]
+        in_parts.append(resumed.learn(problem.chunk.take(np.arange(first, end))))
         state = resumed.state
     assert_array_equal(state, whole.state)
-    assert loss == pytest.approx(0, abs=1e-9)
+    assert_array_equal(np.concatenate(in_parts), predicted)
 
 
-def test_the_loss_is_from_before_each_row_is_learnt():
-    assert learner().learn(stream(1)[0]) == pytest.approx(np.log(2))
+def test_the_log_odds_are_from_before_each_row_is_learnt():
+    assert learner().learn(stream(1)[0]).tolist() == [0]
+
+
+def test_each_weight_sums_the_residuals_of_its_rows():
+    rows, ftrl, expected = stream(2000, 0, 10)[0], learner(), np.zeros(SIZE)
+    add_rows(expected, rows, row_terms(ftrl.learn(rows), rows.clicks, rows.trials)[1])
+    assert_allclose(ftrl.state[:, RESIDUAL], expected, atol=1e-3)
 
 
 def test_l1_gives_exact_zeros_but_spares_the_intercept():

@@ -5,7 +5,6 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import OneHotEncoder
 
 from clickrank.model.ledger import read_ledger
-from clickrank.simulation.traffic import simulate
 from tests.training.made_up import made_up
 
 EXACT, STREAMED = ["--no-search"], ["--no-search", "--solver", "ftrl"]
@@ -164,14 +163,3 @@ def test_a_slope_in_an_edited_recipe_is_listed(bench, cli):
     )
     bench.train(made_up(), "--recipe", recipe)
     assert cli("weights", "--json", *where).json["weights"][0]["weight"] < 0
-
-
-@pytest.mark.parametrize(
-    ("options", "within"), [(["--memory", 0.02], 0.08), (["--solver", "ftrl"], 0.2)]
-)
-def test_a_streamed_week_is_calibrated_on_its_first_day_too(bench, options, within):
-    week = pl.concat(map(pl.from_arrow, simulate(200_000)))
-    trained, monday = bench.train(week, "--no-search", *options), week.head(28_000)
-    assert trained["streamed"]
-    predicted = bench.predict(monday, trained).mean()
-    assert predicted == pytest.approx(monday["click"].mean(), rel=within)

@@ -48,6 +48,17 @@ class Chunk:
         return replace(self, dense=self.dense - origin)
 
 
+def joined(chunks: list[Chunk]) -> Chunk:
+    lengths = np.concatenate([[0], *(np.diff(chunk.starts) for chunk in chunks)])
+    return Chunk(
+        starts=np.cumsum(lengths),
+        columns=np.concatenate([c.columns[c.starts[0] : c.starts[-1]] for c in chunks]),
+        dense=np.concatenate([chunk.dense for chunk in chunks]),
+        clicks=np.concatenate([chunk.clicks for chunk in chunks]),
+        trials=np.concatenate([chunk.trials for chunk in chunks]),
+    )
+
+
 def log_odds(chunk: Chunk, weights: Array) -> Array:
     """X w"""
     sums = np.full(len(chunk), weights[0])

@@ -16,16 +16,17 @@ import numpy as np
 
 from clickrank.compiled import Array, inlined, prefetch, reordering_kernel
 from clickrank.solvers.chunks import Chunk, entries_of
-from clickrank.solvers.likelihood import row_terms
 
-Z, N, L2, L1 = range(4)
-"""The columns of the state."""
-STATE = np.dtype([(name, np.float32) for name in ("z", "n", "l2", "l1")], align=True)
+Z, N, L2, RESIDUAL = range(4)
+"""The columns of the state. The last sums predicted less actual clicks; no step reads it."""
+STATE = np.dtype([(name, np.float32) for name in ("z", "n", "l2", "residual")], align=True)
 
 LEARNING_RATE = 0.5
 BETA = np.float32(0.1)
 SURE = np.float32(100)
 """Beyond this √n, steps shrink only as 1 / √n: they follow drift, and float32 can hold them."""
+NO_L1 = np.float32(0)
+"""For the intercept."""
 ONE = np.uint64(1)
 """Unsigned indices spare numba a check for negative ones."""
 
@@ -46,8 +47,7 @@ class Ftrl:
             self._room[:size] = self.state
         self.state = self._room[:grown]
         self.state[size:, L2] = np.minimum(l2, 1e30)
-        self.state[size:, L1] = self._l1
-        self.state[:1, L2:] = 0
+        self.state[:1, L2] = 0
 
     def keep(self, indices: Array) -> None:
         """Keep only these weights, in this order."""
@@ -56,25 +56,30 @@ class Ftrl:
         self.state = self._room[: len(kept)]
         self.state[:] = kept
 
-    def learn(self, chunk: Chunk) -> float:
-        """Learn from each row in turn. Returns their summed loss, each from before its turn."""
+    def learn(self, chunk: Chunk) -> Array:
+        """Learn from each row in turn. Returns their log-odds, each from before its turn."""
         width = 1 + np.diff(chunk.starts).max(initial=0)
-        scratch = (np.empty(width, STATE), np.empty(width, np.float32), np.empty(width, np.float32))
+        scratch = tuple(np.empty((4, width), np.float32))
         log_odds = np.empty(len(chunk))
         rows = (chunk.starts, chunk.columns, chunk.clicks, chunk.trials, log_odds)
-        _learn(rows, self.state.reshape(-1).view(STATE), self._stiffness, scratch)
-        return float(row_terms(log_odds, chunk.clicks, chunk.trials)[0].sum())
+        _learn(rows, self.state.reshape(-1).view(STATE), self._stiffness, self._l1, scratch)
+        return log_odds
 
     def weights(self) -> Array:
-        z, n, l2, l1 = self.state.T
+        (z, n, l2, _), l1 = self.state.T, self._l1s()
         return (np.clip(z, -l1, l1) - z).astype(float) / precision(n, l2, self._stiffness)
 
     def assume(self, indices: Array, weights: Array, information: Array) -> None:
         """Make these the current weights, as sure as this much information makes them."""
         self.state[indices, N] = information
-        _, n, l2, l1 = self.state[indices].T
+        (_, n, l2, _), l1 = self.state[indices].T, self._l1s()[indices]
         pull = weights * precision(n, l2, self._stiffness)
         self.state[indices, Z] = -pull - np.sign(weights) * l1
+
+    def _l1s(self) -> Array:
+        l1s = np.full(len(self.state), self._l1)
+        l1s[:1] = 0
+        return l1s
 
 
 def precision(n: Any, l2: Any, stiffness: np.float32) -> Any:
@@ -87,56 +92,65 @@ _precision = inlined(precision)
 
 
 @inlined
-def _pull(state: Any) -> np.float32:
+def _pull(z: np.float32, l1: np.float32) -> np.float32:
     """A weight times its precision."""
-    return min(max(state.z, -state.l1), state.l1) - state.z
+    return min(max(z, -l1), l1) - z
 
 
 @reordering_kernel
 def _learn(
-    rows: tuple[Array, ...], states: Array, stiffness: np.float32, scratch: tuple[Array, ...]
+    rows: tuple[Array, ...],
+    states: Array,
+    stiffness: np.float32,
+    l1: np.float32,
+    scratch: tuple[Array, ...],
 ) -> None:
     """A row's states are copied side by side, so that the arithmetic on them vectorizes."""
     starts, columns, clicks, trials, log_odds = rows
-    copies, new_z, new_n = scratch
+    z, n, l2, pulls = scratch
+    intercept = states[0]
     for row in range(len(clicks)):
         first, end, ahead = entries_of(starts, columns, row)
         count = end - first
         for k in range(count):
             prefetch(states, columns[first + k + ahead])
-            copies[k] = states[columns[first + k]]
-        copies[count] = states[0]
+            state = states[columns[first + k]]
+            z[k], n[k], l2[k] = state.z, state.n, state.l2
+        z[count], n[count], l2[count] = intercept.z, intercept.n, intercept.l2
 
         total: Any = np.float32(0)
         variance = total
         for k in range(count + ONE):
-            inverse = np.float32(1) / _precision(copies[k].n, copies[k].l2, stiffness)
-            total += _pull(copies[k]) * inverse
+            inverse = np.float32(1) / _precision(n[k], l2[k], stiffness)
+            pulls[k] = _pull(z[k], l1 if k < count else NO_L1)
+            total += pulls[k] * inverse
             variance += inverse
         log_odds[row] = total
-        gradient, square = _surprise(total, variance, clicks[row], trials[row])
+        p = 1 / (1 + math.exp(-total))
+        residual = np.float32(trials[row] * p - clicks[row])
+        gradient, square = _surprise(total, p, variance, clicks[row], trials[row])
 
         for k in range(count + ONE):
-            state = copies[k]
-            before = _precision(state.n, state.l2, stiffness)
-            proximal = _precision(state.n + square, state.l2, stiffness) - before
-            new_z[k] = state.z + (gradient - proximal * _pull(state) / before)
-            new_n[k] = state.n + square
+            before = _precision(n[k], l2[k], stiffness)
+            n[k] += square
+            proximal = _precision(n[k], l2[k], stiffness) - before
+            z[k] += gradient - proximal * pulls[k] / before
         for k in range(count):
             state = states[columns[first + k]]
-            state.z, state.n = new_z[k], new_n[k]
-        states[0].z, states[0].n = new_z[count], new_n[count]
+            state.z, state.n = z[k], n[k]
+            state.residual += residual
+        intercept.z, intercept.n = z[count], n[count]
+        intercept.residual += residual
 
 
 @inlined
 def _surprise(
-    log_odds: float, variance: float, clicks: float, trials: float
+    log_odds: float, p: float, variance: float, clicks: float, trials: float
 ) -> tuple[np.float32, np.float32]:
     """A row's gradient, and the sum of its trials' squared gradients.
 
     The gradient is the one that holds after the step that it causes, so no step overshoots.
     """
-    p = 1 / (1 + math.exp(-log_odds))
     if trials > 1:
         p = _settled_probability(log_odds, variance, clicks, trials)
     gradient, square = trials * p - clicks, clicks * (1 - p) ** 2 + (trials - clicks) * p**2

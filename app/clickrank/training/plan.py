@@ -6,9 +6,10 @@ from clickrank.columns import canonical
 from clickrank.compiled import Array
 from clickrank.errors import LogError, OptionError
 from clickrank.features.encoder import Encoder
-from clickrank.features.recipe import Recipe, Term, View, checked_recipe
+from clickrank.features.recipe import Recipe, Term, checked_recipe
 from clickrank.logs import Batch, Log, Outcome, ReadSchema, find_label
 from clickrank.model.batches import wanted
+from clickrank.training.curves import total_penalties
 from clickrank.training.options import Options
 from clickrank.training.position import with_position
 from clickrank.training.progress import Progress
@@ -56,15 +57,8 @@ class Plan:
         return UNLIMITED if self.recipe.plain else self.options.max_features or affordable
 
     @property
-    def weekday_terms(self) -> list[bool]:
-        factors = map(self.recipe.factors, self.recipe.terms)
-        return [any(factor.view is View.WEEKDAY for factor in term) for term in factors]
-
-    @property
     def shuffled(self) -> bool:
-        """A log in order of time is sorted by day too. Only `--solver ftrl` keeps that order."""
-        by_day = any(self.weekday_terms) and self.options.settings.solver == "auto"
-        return self.streamed and (self.clumped or by_day)
+        return self.streamed and self.clumped
 
     @property
     def streamed(self) -> bool:
@@ -177,7 +171,7 @@ def _with_given_penalties(recipe: Recipe, options: Options) -> Recipe:
     """`--l2` and `--l1` state the whole objective, so shared priors go."""
     if options.l2 is None and not options.l1:
         return recipe
-    penalties = (term.penalty if options.l2 is None else options.l2 for term in recipe.terms)
+    penalties = total_penalties(recipe) if options.l2 is None else [options.l2] * len(recipe.terms)
     pairs = zip(recipe.terms, penalties, strict=True)
     terms = [Term(factors=term.factors, penalty=l2) for term, l2 in pairs]
     return recipe.replace(terms=terms, offset=0)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from clickrank.compiled import Array
-from clickrank.solvers.chunks import Chunk
+from clickrank.solvers.chunks import Chunk, joined
 from clickrank.training.validation.holdout import GOLDEN_RATIO
 
 ALIGNMENT = 8
@@ -64,7 +64,7 @@ class ChunkCache:
         order = np.argsort(turns, kind="stable")
         for group in np.array_split(order, -(-len(order) // PIECES_MIXED)):
             places = zip(owners[group].astype(int), firsts[group].astype(int), strict=True)
-            mixed = _joined([chunks[owner].span(at, at + PIECE_ROWS) for owner, at in places])
+            mixed = joined([chunks[owner].span(at, at + PIECE_ROWS) for owner, at in places])
             self._release()
             yield mixed.take(random.permutation(len(mixed)))
 
@@ -96,14 +96,3 @@ def _pieces(number: int, chunk: Chunk) -> Array:
     firsts = np.arange(0, len(chunk), PIECE_ROWS)
     turns = (np.arange(len(firsts)) + number * GOLDEN_RATIO % 1) / len(firsts)
     return np.array([np.full(len(firsts), number), firsts, turns])
-
-
-def _joined(chunks: list[Chunk]) -> Chunk:
-    lengths = np.concatenate([[0], *(np.diff(chunk.starts) for chunk in chunks)])
-    return Chunk(
-        starts=np.cumsum(lengths),
-        columns=np.concatenate([c.columns[c.starts[0] : c.starts[-1]] for c in chunks]),
-        dense=np.concatenate([chunk.dense for chunk in chunks]),
-        clicks=np.concatenate([chunk.clicks for chunk in chunks]),
-        trials=np.concatenate([chunk.trials for chunk in chunks]),
-    )

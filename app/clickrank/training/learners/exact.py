@@ -1,6 +1,6 @@
 """Fitting by a solver that goes over all the rows until the objective is least."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,12 +11,15 @@ from clickrank.solvers import Fit, solve
 from clickrank.solvers.chunks import Chunk
 from clickrank.solvers.likelihood import Likelihood, LocalRows
 from clickrank.solvers.objective import Objective
+from clickrank.solvers.scaling import TINY
+from clickrank.solvers.settings import STOCHASTIC
+from clickrank.training.curves import total_penalties
 from clickrank.training.learners import plain
 from clickrank.training.learners.chunk_cache import ChunkCache
 from clickrank.training.learners.estimate import Estimate
 from clickrank.training.learners.learner import LocalLearner
-from clickrank.training.learners.priors import SharedPriors
-from clickrank.training.learners.vocabulary import Eviction, Features, unseen_weights
+from clickrank.training.learners.priors import Prior, SharedPriors
+from clickrank.training.learners.vocabulary import Eviction, Features
 from clickrank.training.plan import Plan
 from clickrank.training.progress import Progress
 from clickrank.training.resume import Parent
@@ -25,19 +28,7 @@ from clickrank.training.validation.holdout import has_both_outcomes
 HOLDOUT_TOLERANCE = 3e-3
 """Enough for the held-out figures, whose own noise is far larger."""
 CURVE_POINTS = 200
-
-
-@dataclass(frozen=True)
-class Prior:
-    """A resumed fit's prior: the weights that the parent had, and the evidence behind them."""
-
-    weights: Array
-    information: Array
-
-    def center(self, l2: Array, l1: Array) -> Array:
-        """L1 has shrunk these weights already. Centred so, a fit does not shrink them again."""
-        shrinkage = np.divide(l1, l2, out=np.zeros(len(l2)), where=l2 > 0)
-        return self.weights + np.sign(self.weights) * shrinkage
+INTERCEPT_STEPS = 4
 
 
 class ExactFit:
@@ -74,7 +65,7 @@ class ExactFit:
         recipe, basis, shared = self._plan.recipe, None, None
         l2 = np.array([*recipe.penalties, 0])[features.terms]
         if prior:
-            l2 = l2 + prior.information
+            l2 = np.append(total_penalties(recipe), 0)[features.terms] + prior.information
         elif recipe.plain or not l2[1:].all():
             free = plain.free_weights(self._encoder, features, self._plan.options.l1)
             l2, basis = l2[free], plain.selection(free, len(features))
@@ -96,6 +87,8 @@ class ExactFit:
             name_of=lambda parameter: self._name(objective, features, parameter),
             on_iteration=self._progress.iterated,
         )
+        if settings.solver in STOCHASTIC and not self._plan.recipe.plain:
+            fit = replace(fit, parameters=_with_best_intercept(objective, fit.parameters))
         earlier = [] if starts_anew else self._curve
         losses = enumerate((float(step.loss) for step in fit.iterations), len(earlier))
         self._curve = [*earlier, *losses]
@@ -135,15 +128,14 @@ class ExactLearner(LocalLearner):
     def forget(self, eviction: Eviction) -> None:
         self.cache.move(eviction.moved)
         if prior := self._inherited_prior:
-            weights, information = map(eviction.applied_to, (prior.weights, prior.information))
-            self._inherited_prior = Prior(weights, information)
+            self._inherited_prior = prior.after(eviction)
         else:
             self._fit.forget(eviction)
 
     def fit(self, final: bool) -> Estimate:
         features = self.vocabulary.features()
-        if prior := self._prior(features):
-            return self._update(prior, features, final)
+        if prior := self._inherited_prior:
+            return self._update(prior.extended(features, self.encoder), features, final)
         return self._fit.estimate(LocalRows(self.cache.chunks(), len(features)), features, final)
 
     def close(self) -> None:
@@ -165,14 +157,15 @@ class ExactLearner(LocalLearner):
         information[met] += self.fading.new * estimate.information
         return replace(estimate, features=features, weights=weights, information=information)
 
-    def _prior(self, features: Features) -> Prior | None:
-        """A key that the parent never saw starts from its term's weight for unseen values."""
-        if not (prior := self._inherited_prior):
-            return None
-        new_terms = features.terms[len(prior.weights) :]
-        unseen = prior.weights[unseen_weights(self.encoder)]
-        weights = np.concatenate([prior.weights, unseen[new_terms]])
-        return Prior(weights, np.concatenate([prior.information, np.zeros(len(new_terms))]))
+
+def _with_best_intercept(objective: Objective, parameters: Array) -> Array:
+    """Noisy steps leave the level a few percent off. Newton's, on the intercept alone, mend it."""
+    parameters = parameters.copy()
+    for _ in range(INTERCEPT_STEPS):
+        gradient = objective.smooth_at(parameters).gradient[0]
+        curvature = objective.likelihood.hessian_diagonal(objective.weights(parameters))[0]
+        parameters[0] -= gradient / max(curvature + objective.l2[0], abs(gradient), TINY)
+    return parameters
 
 
 def _with_both_outcomes(chunks: list[Chunk], intercept: float) -> list[Chunk]:

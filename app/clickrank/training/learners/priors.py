@@ -1,24 +1,49 @@
-"""The terms' shared priors, as the basis of an objective: weights = own + curves @ shared."""
+"""What is believed of the weights before the rows: a parent's weights, or the terms' curves."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from clickrank.compiled import Array
 from clickrank.features.encoder import Encoder
-from clickrank.features.recipe import View
-from clickrank.training.curves import bin_curve, frequency_curve, frequency_levels
-from clickrank.training.learners.vocabulary import Features, unseen_weights
+from clickrank.training.curves import bin_count, bin_curve, frequency_curve, frequency_levels
+from clickrank.training.learners.vocabulary import Eviction, Features, unseen_weights
+
+
+@dataclass(frozen=True)
+class Prior:
+    """A resumed fit's prior: the weights that the parent had, and the evidence behind them."""
+
+    weights: Array
+    information: Array
+
+    def center(self, l2: Array, l1: Array) -> Array:
+        """L1 has shrunk these weights already. Centred so, a fit does not shrink them again."""
+        shrinkage = np.divide(l1, l2, out=np.zeros(len(l2)), where=l2 > 0)
+        return self.weights + np.sign(self.weights) * shrinkage
+
+    def after(self, eviction: Eviction) -> "Prior":
+        return Prior(*map(eviction.applied_to, (self.weights, self.information)))
+
+    def extended(self, features: Features, encoder: Encoder) -> "Prior":
+        """A key that the parent never saw starts from its term's weight for unseen values."""
+        new_terms = features.terms[len(self.weights) :]
+        weights = np.concatenate([self.weights, self.weights[unseen_weights(encoder)][new_terms]])
+        return Prior(weights, np.concatenate([self.information, np.zeros(len(new_terms))]))
 
 
 class SharedPriors:
-    def __init__(self, encoder: Encoder, features: Features) -> None:
+    """The basis of an objective: weights = own + curves @ shared."""
+
+    def __init__(self, encoder: Encoder, features: Features, only: list[int] | None = None) -> None:
+        """With the curves of all the terms that have one, or `only` of these."""
         self._encoder, self._features = encoder, features
         terms = encoder.recipe.terms
         self._curves = {
             number: bin_curve(bins) if (bins := self._bin_count(number)) else frequency_curve()
             for number, term in enumerate(terms)
-            if term.shared_penalty is not None
+            if term.shared_penalty is not None and (only is None or number in only)
         }
         widths = [curve.shape[1] for curve in self._curves.values()]
         shared = np.array([terms[number].shared_penalty for number in self._curves])
@@ -54,14 +79,12 @@ class SharedPriors:
         for term in filter(self._bin_count, self._curves):
             weights = np.flatnonzero(terms == term)
             levels[weights] = self._bin_codes(term, self._features.keys[weights])
-        rows = np.where(firsts[terms] > 0, firsts[terms] + levels, 0)
+        rows = np.where((terms >= 0) & (firsts[terms] > 0), firsts[terms] + levels, 0)
         rows[: unseen_weights(self._encoder).start] = 0
         return rows
 
     def _bin_count(self, term: int) -> int:
-        """0 unless the term is one number's bins."""
-        factor, *crossed = self._encoder.term_factors[term]
-        return len(factor.edges) + 1 if factor.view is View.BINS and not crossed else 0
+        return bin_count(self._encoder.term_factors[term])
 
     def _bin_codes(self, term: int, keys: Array) -> list[int]:
         every = self._encoder.keys_of_codes(term, np.arange(self._bin_count(term) + 1))

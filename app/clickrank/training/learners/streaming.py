@@ -5,31 +5,30 @@ import numpy as np
 from clickrank.compiled import Array
 from clickrank.errors import FitError
 from clickrank.solvers.chunks import Chunk
-from clickrank.solvers.ftrl import Ftrl, N, Z
+from clickrank.solvers.ftrl import RESIDUAL, Ftrl, N, Z
+from clickrank.solvers.likelihood import row_terms
+from clickrank.training.curves import total_penalties
 from clickrank.training.learners.chunk_cache import ChunkCache
 from clickrank.training.learners.estimate import Estimate
 from clickrank.training.learners.learner import LocalLearner
-from clickrank.training.learners.vocabulary import Eviction, unseen_weights
+from clickrank.training.learners.priors import Prior
+from clickrank.training.learners.refit import Pass, refitted
+from clickrank.training.learners.row_sample import RowSample
+from clickrank.training.learners.vocabulary import Eviction, Features, unseen_weights
 from clickrank.training.plan import Plan
 from clickrank.training.progress import Progress
 from clickrank.training.resume import Parent
 
 CURVE_POINTS = 50
-WEEKDAY_INERTIA = 1000.0
-"""Added to a weekday's penalty in a stream that keeps the log's order.
-
-A new day's weight is the quickest to move, so it would take up the drift of all the others, and
-keep it when the day is over.
-"""
+FEWEST_TO_REFIT = 5000
+"""Fewer rows say too little to correct the stream, and a small round of resuming stays quick."""
 
 
 class StreamingLearner(LocalLearner):
     def __init__(self, plan: Plan, parent: Parent | None, progress: Progress) -> None:
         super().__init__(plan, parent, progress)
         self._unseen = unseen_weights(self.encoder)
-        self._penalties = np.array(plan.recipe.penalties)
-        if not plan.shuffled:
-            self._penalties += WEEKDAY_INERTIA * np.array(plan.weekday_terms, bool)
+        self._penalties = np.array(total_penalties(plan.recipe))
         self._ftrl = Ftrl(plan.options.settings.learning_rate, plan.options.l1)
         self._ftrl.grow(np.append(self._penalties, 0)[self.vocabulary.features().terms])
         if parent:
@@ -37,6 +36,8 @@ class StreamingLearner(LocalLearner):
         self._inherited_information = self._ftrl.state[:, N].copy()
         self._cache = ChunkCache(on_disk=not plan.fits_in_memory) if plan.shuffled else None
         self._random = np.random.default_rng(plan.options.settings.seed)
+        self._prior = Prior(parent.weights, parent.information) if parent else None
+        self._sample = RowSample(self._random)
         self._losses: list[tuple[int, float, float]] = []
 
     def take(self, chunk: Chunk, new_terms: Array) -> None:
@@ -49,7 +50,11 @@ class StreamingLearner(LocalLearner):
             self._learn(chunk)
 
     def forget(self, eviction: Eviction) -> None:
+        residuals = np.bincount(eviction.moved, self._ftrl.state[:, RESIDUAL])
         self._ftrl.keep(eviction.kept)
+        self._ftrl.state[:, RESIDUAL] = residuals
+        self._sample.move(eviction.moved)
+        self._prior = self._prior and self._prior.after(eviction)
         self._inherited_information = eviction.applied_to(self._inherited_information)
         if self._cache:
             self._cache.move(eviction.moved)
@@ -65,6 +70,8 @@ class StreamingLearner(LocalLearner):
             raise FitError("FTRL gave a weight that is not finite: lower --learning-rate.")
         if not self.plan.options.l1:
             weights[self._unseen] = self._typical_weights(features.terms, weights)
+        if not self.plan.recipe.plain and sum(rows for rows, *_ in self._losses) >= FEWEST_TO_REFIT:
+            weights = self._refitted(features, weights)
         z, information = self._ftrl.state[:, Z].copy(), self._ftrl.state[:, N].copy()
         if self.fading.new < 1:
             information *= self.fading.new
@@ -92,7 +99,18 @@ class StreamingLearner(LocalLearner):
     def _learn(self, chunk: Chunk) -> None:
         step = max(self.plan.rows // CURVE_POINTS, 100)
         for rows in (chunk.span(first, first + step) for first in range(0, len(chunk), step)):
-            self._losses.append((len(rows), self._ftrl.learn(rows), float(rows.trials.sum())))
+            log_odds = self._ftrl.learn(rows)
+            self._sample.offer(rows, log_odds)
+            loss = row_terms(log_odds, rows.clicks, rows.trials)[0].sum()
+            self._losses.append((len(rows), float(loss), float(rows.trials.sum())))
+
+    def _refitted(self, features: Features, weights: Array) -> Array:
+        stream = Pass(features, weights, self._ftrl.state[:, RESIDUAL], self._sample.rows())
+        prior = self._prior and self._prior.extended(features, self.encoder)
+        weights = refitted(stream, self.encoder, self.plan.options.l1, prior)
+        if not prior:  # A parent's intercept has the offset already.
+            weights[0] += self.plan.recipe.offset
+        return weights
 
     def _typical_weights(self, terms: Array, weights: Array) -> Array:
         """Each term takes on part of the intercept in a stream, so zero is no fair guess for it."""
