@@ -13,15 +13,17 @@ import polars as pl
 import pyarrow as pa
 
 from benchmarks.measure import markdown_heading, markdown_row
+from clickrank.learning.round import CLICKS_TO_JUDGE
 from clickrank.logs import log_of_frame
+from clickrank.model.batches import score, wanted
 from clickrank.simulation.traffic import DAY, REQUEST_ID, START, TRUE_PROBABILITY, simulate
 from clickrank.training.options import Declared, Options
 from clickrank.training.train import Live, Trained, train
 from clickrank.training.validation.gate import Verdict
 
 ROWS_A_DAY, DAYS_LEARNT = 8000, 7
-SMALL_BATCH = 2700
-"""Rows in which about 100 clicks are expected."""
+ROWS_AN_HOUR = 2700
+"""Of a busier network: 50 to 130 clicks."""
 TRUTH, CLICK = pl.col(TRUE_PROBABILITY), pl.col("click")
 TIME = pl.col("time").str.to_datetime()
 AGE_IN_DAYS = (TIME.dt.epoch("s") - START) / DAY
@@ -50,6 +52,13 @@ class Network:
         clicked = self.chance(frame) < TRUTH * level
         return frame.with_columns(click=clicked.cast(pl.Int8)).drop(TRUE_PROBABILITY)
 
+    def small_batch(self, level: float = 1.0) -> pl.DataFrame:
+        """The least that `learn` judges: a share of a day in which 100 clicks are expected."""
+        day, model = self.log(level=level), self.live.model
+        with log_of_frame(day) as log:
+            expected = sum(log.read(wanted(model.recipe), lambda batch: score(model, batch).sum()))
+        return day.filter(self.chance(day) < CLICKS_TO_JUDGE / expected)
+
     def chance(self, frame: pl.DataFrame) -> pl.Expr:
         return pl.lit(pl.Series(self.random.random(len(frame))))
 
@@ -71,12 +80,12 @@ class Network:
         yield "inverted labels", day.with_columns(click=1 - CLICK), {}
         for lost in (0.9, 0.6, 0.5):
             yield f"{lost:.0%} of the clicks lost", self.log(level=1 - lost), {}
-        yield "half lost, of 100 expected", self.log(rows=SMALL_BATCH, level=0.5), {}
+        yield "half lost, of 100 expected", self.small_batch(level=0.5), {}
         yield "a forgotten --negative-rate 0.1", self.sampled(day), {}
         conversion = {"declared": Declared(label="conversion")}
         yield "--label conversion", day.rename({"click": "conversion"}), conversion
         yield "shuffled labels", self.shuffled(day), {}
-        yield "shuffled, of 100 expected", self.shuffled(self.log(rows=SMALL_BATCH)), {}
+        yield "shuffled, of 100 expected", self.shuffled(self.small_batch()), {}
         yield "an emptied field", day.with_columns(site=pl.lit(None, pl.String)), {}
         yield "one day of seven lost half", self.backlog(self.halved), {}
         yield "one day of seven shuffled", self.backlog(self.shuffled), {}
@@ -87,7 +96,7 @@ class Network:
 
         yield "the next day", resumed(self.log())
         yield "a backlog of seven days", resumed(self.log(days=7))
-        yield "100 expected clicks", resumed(self.log(rows=SMALL_BATCH))
+        yield "100 expected clicks", resumed(self.small_batch())
         yield "only the top slot", resumed(self.log(rows=4 * ROWS_A_DAY).filter(position=1))
         yield "only one ad", resumed(self.log(rows=10 * ROWS_A_DAY).filter(ad_id="a0"))
         yield "new ads", resumed(self.log(ads=2000))
@@ -104,7 +113,7 @@ class Network:
         yield "aggregated rows", self.aggregated()
         yield from self.rounds("drift of 3% a day", 1, ROWS_A_DAY, 0.97 ** (AGE_IN_DAYS - 7))
         cycle = 1 + 0.3 * (2 * np.pi * (AGE_IN_DAYS - 20 / 24)).cos()
-        yield from self.rounds("a stronger daily cycle, hourly", 1 / 24, SMALL_BATCH, cycle)
+        yield from self.rounds("a stronger daily cycle, hourly", 1 / 24, ROWS_AN_HOUR, cycle)
 
     def aggregated(self) -> Trained:
         def summed(log: pl.DataFrame) -> pl.DataFrame:

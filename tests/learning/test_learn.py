@@ -30,8 +30,10 @@ def test_each_round_learns_what_is_new(site):
     assert first["learnt_until"] == site.store.load().card["learnt_until"]
     assert first["versions"][0]["calibration"] == pytest.approx(1, abs=0.15)
     assert site.learn().json["rows"] == 0 and site.store.live() == first["version"]
-    rows = site.serve()
-    assert "calibration" in site.run("learn", site.log).out
+    site.now += 86_400
+    rows = site.serve(context=lambda _time: {"device": "phone"})
+    out = site.run("learn", site.log).out
+    assert "calibration" in out and "--refit" in out and "resume" not in out
     assert site.learnt_rows() == backlog + rows
 
 

@@ -5,7 +5,6 @@ that stretch may have ended. Each thing that the version does record rules some 
 there is an answer only if exactly one is left.
 """
 
-import tempfile
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -22,6 +21,7 @@ from clickrank.feedback.rows import LABEL
 from clickrank.feedback.segments import find_segments
 from clickrank.feedback.served import TIME, times_of
 from clickrank.learning.bookmark import Bookmark
+from clickrank.learning.scratch import scratch_rows
 from clickrank.logs import Batch, Outcome, open_log
 from clickrank.model.batches import wanted
 from clickrank.model.lineage import RUN_OF_CLICKS, signatures
@@ -71,8 +71,7 @@ def find_bookmark(folder: Path, model: Model, before: JoinOptions) -> Bookmark:
 
 
 def _read(folder: Path, model: Model, options: JoinOptions) -> _Rows | None:
-    with tempfile.TemporaryDirectory(prefix="clickrank-learn-") as scratch:
-        path = Path(scratch, "rows.parquet")
+    with scratch_rows() as path:
         if not join(folder, path, options, Description.of(model)).rows:
             return None
         with open_log([str(path)]) as log:

@@ -1,6 +1,5 @@
 """One round: from a version and the log to its child. Nothing here writes to a store."""
 
-import tempfile
 import time
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -18,6 +17,7 @@ from clickrank.feedback.rows import LABEL
 from clickrank.feedback.segments import find_segments
 from clickrank.learning.bookmark import Bookmark
 from clickrank.learning.options import LearnOptions
+from clickrank.learning.scratch import scratch_rows
 from clickrank.logs import Log, open_log
 from clickrank.model.batches import score, wanted
 from clickrank.model.manifest import new_version
@@ -55,8 +55,7 @@ class Round:
 
 
 def run_round(folder: Path, parent: Parent, options: LearnOptions, progress: Progress) -> Round:
-    with tempfile.TemporaryDirectory(prefix="clickrank-learn-") as scratch:
-        path = Path(scratch, "rows.parquet")
+    with scratch_rows() as path:
         joined = _join(folder, path, parent, options)
         if not joined.rows:
             return Round(joined)

@@ -115,9 +115,10 @@ def remarks(model: Model, log: Log, plan: Plan, counts: LogCounts) -> list[str]:
     if any(map(is_bookkeeping, log.columns)):  # `join` makes these up for a model without them.
         known |= {role for role in ROLES if not getattr(model.recipe, role)}
     new = [name for name in log.columns if canonical(name) not in known]
+    is_round = plan.options.known_new
+    cure = "run learn --refit" if is_round else "train without --resume, on files that have it"
     notes = [
-        f"The recipe lacks the column {name}, so it is not learnt. To use it, train without "
-        "--resume, on files that have it."
+        f"The recipe lacks the column {name}, so it is not learnt. To use it, {cure}."
         for name in new
         if not is_bookkeeping(name)
     ]
@@ -126,15 +127,17 @@ def remarks(model: Model, log: Log, plan: Plan, counts: LogCounts) -> list[str]:
             "These rows were shown in several slots, so the model now learns what a slot adds. "
             "A row without a position is scored at the top slot."
         )
-    return notes + _time_remarks(model, counts)
+    return notes + _time_remarks(model, counts, is_round)
 
 
-def _time_remarks(model: Model, counts: LogCounts) -> list[str]:
+def _time_remarks(model: Model, counts: LogCounts, is_round: bool) -> list[str]:
     last, first = last_time(model.card["lineage"]), counts.first_time
     if not model.recipe.time:
         return ["The recipe has no time, so old evidence does not fade."]
     if last is None or math.isnan(first):
         return ["Without a time in the old and the new rows, old evidence does not fade."]
+    if is_round:  # Its rows follow the parent's in the log, whatever their times say.
+        return []
     learnt = f"Version {model.version} has learnt up to {_moment(last)}, and these rows start at"
     if first < last:
         return [f"{learnt} {_moment(first)}, before that. They do not look like the same rows."]

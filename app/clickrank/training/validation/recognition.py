@@ -30,7 +30,7 @@ FEWEST_CLICKS = 10
 """A day with fewer, seen and expected, is judged only as a part of the whole log."""
 LEAST_DISPERSION = 0.5
 """A few aggregated rows can look steadier than clicks ever are."""
-WOBBLE = 0.2
+WOBBLE = 0.3
 """Sound rates vary from day to day, however many clicks: by this share of `--max-shift`."""
 SKILL_KEPT = 0.5
 """It still ranks rows while it keeps this share of its AUC's lead over 0.5."""
@@ -144,7 +144,7 @@ class _Examiner:
         clicks, predicted = stretch.scores.total(1, 0), _predicted(stretch.scores)
         own_clicks, own_impressions = self._own_rows(stretch)
         usual = stretch.scores.total(1, 1) * own_clicks / own_impressions
-        shift = _least_shift(clicks, predicted, usual)
+        shift = _least_shift(clicks, predicted, usual, self._dispersion)
         errors = _errors((FALSE_FALLS if clicks < predicted else FALSE_ALARMS / 2) / among)
         allowed = self._plan.options.max_shift
         surprise = min(
@@ -196,18 +196,22 @@ def _errors(chance: float) -> float:
     return NormalDist().inv_cdf(1 - chance)
 
 
-def _least_shift(clicks: float, predicted: float, usual: float) -> float:
+def _least_shift(clicks: float, predicted: float, usual: float, dispersion: float) -> float:
     """The `--max-shift` that lets these clicks through.
 
     Between the two, the mix has moved the rate as predicted, only less far: a young version
     overrates the ads that it picks. That earns the allowance twice, which is still not a halving.
     """
     is_between = min(predicted, usual) < clicks < max(predicted, usual)
-    return min(_ratio(clicks, predicted) ** (0.5 if is_between else 1), _ratio(clicks, usual)) - 1
+    from_predicted, from_usual = (_ratio(clicks, each, dispersion) for each in (predicted, usual))
+    return min(math.sqrt(from_predicted) if is_between else from_predicted, from_usual) - 1
 
 
-def _ratio(clicks: float, expected: float) -> float:
-    return max(clicks / expected, expected / clicks) if clicks and expected else math.inf
+def _ratio(clicks: float, expected: float, dispersion: float = 1) -> float:
+    """The larger over the smaller, less the standard error of the clicks."""
+    if not (clicks and expected):
+        return math.inf
+    return max(clicks / expected, expected / clicks) / (1 + math.sqrt(dispersion / clicks))
 
 
 def _dispersion(days: list[Scores]) -> float:
