@@ -81,6 +81,7 @@ def first_stores(cli, tmp_path_factory):
 
 
 @pytest.fixture
-def site(request, cli, first_stores, tmp_path):
+def site(request, cli, first_stores, tmp_path, monkeypatch):
+    monkeypatch.setattr("clickrank.learning.round.WRITING_SECONDS", 0)  # Its log is whole.
     shutil.copytree(first_stores / getattr(request, "param", "timed"), tmp_path / "model_store")
     return Site(tmp_path, cli)

@@ -86,7 +86,8 @@ def test_held_rounds_keep_one_version_which_can_be_promoted(site):
     good = [listed.version for listed in site.store.versions()]
     for _ in range(3):
         rows += site.serve(level=0.3)
-        held = site.learn("--keep", 1).json["version"]
+        site.now += 3.5 * 86_400
+        held = site.learn("--keep", 1, "--keep-days", 0).json["version"]
     assert {listed.version for listed in site.store.versions()} == {*good, held}
     site.run("promote", held)
     assert site.learn().json["rows"] == 0 and site.learnt_rows() == rows
