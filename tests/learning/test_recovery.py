@@ -40,12 +40,12 @@ def drop_bookmark(site):
     site.store.promote("old")
 
 
-@pytest.mark.parametrize("is_recorded", [True, False])
 @pytest.mark.parametrize(("site", "clock"), SITES, indirect=["site"])
-def test_learn_goes_on_where_the_script_stopped(site, cli, clock, is_recorded):
+def test_learn_goes_on_where_the_script_stopped(site, cli, clock):
     left, _ = run_by_hand(site, cli, clock)
-    if not is_recorded:
-        drop_bookmark(site)
+    assert site.learn().json["rows"] == left
+    site.run("rollback")
+    drop_bookmark(site)
     assert site.learn().json["rows"] == left
 
 
