@@ -28,7 +28,7 @@ TRUST_ROWS = 10
 """The stream's weight counts as so many of the sample's rows, against that sample's noise."""
 FIXED = 1e15
 """A penalty that holds a parameter at its center."""
-SETTINGS = Settings(tolerance=3e-4)
+SETTINGS = Settings(tolerance=2e-3)
 
 
 @dataclass(frozen=True)
