@@ -14,7 +14,7 @@ from clickrank.cli.common import (
 )
 from clickrank.cli.figures import figure_lines, printable, table_lines
 from clickrank.cli.option_groups import OutcomeOptions, ReadingOptions, option, with_groups
-from clickrank.evaluation.wording import FIGURES, figure_text, interval_text
+from clickrank.evaluation.wording import FIGURES, figure_text, interval_text, novelty_rows
 
 
 @with_groups
@@ -76,7 +76,19 @@ def _comparison_lines(result: dict[str, Any]) -> list[str]:
         if name in result
     ]
     heading = ("", *(figures["version"] for figures in both))
-    return [*table_lines([heading, *rows], "<<<"), "", _verdict(result)]
+    return [*table_lines([heading, *rows], "<<<"), *_novelty_lines(both), "", _verdict(result)]
+
+
+def _novelty_lines(versions: tuple[dict[str, Any], ...]) -> list[str]:
+    """Each version has its own new ads."""
+    rows = [
+        (figures["version"], printable(title), *cells)
+        for figures in versions
+        for title, *cells in novelty_rows(figures)
+    ]
+    return (
+        ["", "Calibration for new and known values:", *table_lines(rows, "<<><<")] if rows else []
+    )
 
 
 def _verdict(result: dict[str, Any]) -> str:

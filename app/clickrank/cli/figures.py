@@ -3,18 +3,20 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from clickrank.evaluation.wording import FIGURES, figure_text, interval_text
+from clickrank.evaluation.wording import FIGURES, figure_text, interval_text, novelty_rows
 
 LONGEST_VALUE = 60
 
 
 def figure_lines(figures: Mapping[str, Any]) -> list[str]:
     """One indented line a figure, with its 95% interval and how to read it."""
-    rows = [
-        (title, figure_text(figures[name]), interval_text(figures.get(f"{name}_interval")), hint)
-        for name, (title, hint) in FIGURES.items()
-        if name in figures
-    ]
+    rows = []
+    for name, (title, hint) in FIGURES.items():
+        if name in figures:
+            interval = interval_text(figures.get(f"{name}_interval"))
+            rows.append((title, figure_text(figures[name]), interval, hint))
+        if name == "calibration":
+            rows += [(f"  {printable(row[0])}", *row[1:]) for row in novelty_rows(figures)]
     return table_lines(rows, "<><<")
 
 

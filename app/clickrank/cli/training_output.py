@@ -10,6 +10,7 @@ from clickrank.cli.common import DEFAULT_STORE, say
 from clickrank.cli.figures import figure_lines, printable
 from clickrank.features.recipe import Recipe
 from clickrank.model.model import Model
+from clickrank.report.verdict import beats_base_rate
 from clickrank.solvers import Iteration
 from clickrank.store import Store
 from clickrank.training.progress import Progress
@@ -17,6 +18,10 @@ from clickrank.training.publishing import OVERTAKEN
 from clickrank.training.train import Trained
 
 NAMES_LISTED = 30
+NO_BETTER = (
+    "On these rows the model is no better than the base rate: giving every row their average click "
+    "rate does as well, within chance, or better. It needs more rows or more telling fields."
+)
 TERMINAL_SECONDS, LOG_SECONDS = 0.2, 5.0
 """Between two lines of progress."""
 
@@ -69,6 +74,7 @@ def summary_lines(model: Model) -> list[str]:
     if figures := card["figures"]:
         heading = f"Before it learnt {figures['rows']:,} held-out rows ({card['held_out']}):"
         held_out = ["", heading, *figure_lines(figures)]
+        held_out += ["", NO_BETTER] if beats_base_rate(figures) is False else []
     return [
         f"Learnt {card['rows']:,} rows with {card['clicks']:,.0f} clicks "
         f"({card['clicks'] / card['impressions']:.3%}), by {card['solver']}.",
@@ -106,6 +112,7 @@ def summary_document(model: Model) -> dict[str, Any]:
         "terms": [":".join(term.factors) for term in recipe.terms],
         "held_out": card["held_out"],
         "figures": card["figures"],
+        "beats_base_rate": beats_base_rate(card["figures"]),
     }
 
 
@@ -114,6 +121,7 @@ def _recipe_lines(recipe: Recipe) -> list[str]:
     groups["label"], groups["ad id"] = [recipe.label], [recipe.ad_id or "none (see --ad-id)"]
     for field in recipe.fields:
         groups["position" if field.name == recipe.position else field.kind].append(field.name)
+    groups["derived"] = [number.name for number in recipe.derived]
     crosses = (recipe.term_label(term) for term in recipe.terms if len(term.factors) > 1)
     groups["crosses"] = list(dict.fromkeys(crosses))
     left_out: dict[str, list[str]] = defaultdict(list)

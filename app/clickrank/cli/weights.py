@@ -35,13 +35,13 @@ def weights(
 ) -> None:
     """List a version's terms by importance, with weights, odds ratios and support."""
     from clickrank.model.ledger import read_ledger
-    from clickrank.report.terms import learnt_terms
+    from clickrank.report.terms import as_served, learnt_terms
     from clickrank.report.weights import intercept_row, terms_named, top_weights, weight_tables
     from clickrank.store import open_store
 
     opened = open_store(store)
     model = opened.load(version)
-    ledger = read_ledger(opened.folder(model.version))
+    ledger = as_served(model, read_ledger(opened.folder(model.version)))
     terms, intercept = terms_named(learnt_terms(model, ledger), term or []), intercept_row(ledger)
     if as_json:
         tables = (table for each in terms for table in weight_tables(ledger, each, top))

@@ -13,8 +13,10 @@ from clickrank.compiled import Array
 from clickrank.errors import LogError, OptionError
 from clickrank.evaluation.figures import Figures, Ratio, figures_of, loss_difference
 from clickrank.evaluation.groups import Groups
+from clickrank.evaluation.novelty import SAMPLE_ROWS, Novelty
 from clickrank.evaluation.scores import RunningScores, Scores, check_negative_rate, outcomes
 from clickrank.evaluation.slices import Slicing
+from clickrank.features.encoder import Cells
 from clickrank.features.recipe import Field
 from clickrank.features.texts import texts_of
 from clickrank.logs import Batch, Log, Outcome, find_label
@@ -88,6 +90,7 @@ class _Scored:
     scores: Scores
     group_codes: Array | None
     slice_sums: list[Array]
+    novelty_sums: Array | None
     matches: Array
     skipped: Counter[str]
 
@@ -105,6 +108,8 @@ class _Evaluation:
         sample = log.sample(self.schema, SLICING_ROWS).columns if sliced else {}
         self.slicings = [Slicing.of(field, sample[field.name]) for field in sliced]
         self.slice_sums = [np.zeros((1, 1)) for _ in sliced]
+        self.novelty = Novelty.of(model, self._sample_cells, model.card["figures"])
+        self.novelty_sums = np.zeros((1, 1))
         self.groups = Groups(folder, log.estimated_rows) if self.group else None
         self.running = RunningScores()
         self.matches = np.empty(0, np.uint64)
@@ -120,6 +125,7 @@ class _Evaluation:
             scores=Scores.of(*rows),
             group_codes=_group_codes(self.group, batch) if self.group else None,
             slice_sums=[by.sums(batch.columns[by.field.name], *rows) for by in self.slicings],
+            novelty_sums=self.novelty.sums(cells, *rows) if self.novelty else None,
             matches=recognised(self.model, marks),
             skipped=batch.skipped,
         )
@@ -127,6 +133,8 @@ class _Evaluation:
     def add(self, scored: _Scored) -> None:
         self.running.add(scored.scores)
         self.slice_sums = list(map(np.add, self.slice_sums, scored.slice_sums))
+        if scored.novelty_sums is not None:
+            self.novelty_sums = self.novelty_sums + scored.novelty_sums
         self.matches = np.union1d(self.matches, scored.matches)
         self.skipped += scored.skipped
         if self.groups and scored.group_codes is not None:
@@ -143,9 +151,14 @@ class _Evaluation:
             "learnt": has_learnt(self.model, self.log.inputs(), self.matches),
             "skipped": dict(self.skipped),
             **figures_of(scores),
+            **(self.novelty.figures(self.novelty_sums) if self.novelty else {}),
             **(self.groups.figures() if self.groups else {}),
             **({"slices": slices} if slices else {}),
         }
+
+    def _sample_cells(self) -> Cells:
+        sample = self.log.sample(self.schema, SAMPLE_ROWS)
+        return self.model.encoder.cells(sample.columns, len(sample))
 
 
 def _field(log: Log, model: Model, name: str, option: str) -> Field:

@@ -1,6 +1,7 @@
 """How figures read, in a terminal and in the report alike."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 FIGURES = {
     "log_loss": ("log loss", "lower is better"),
@@ -11,6 +12,22 @@ FIGURES = {
     "ndcg": ("NDCG per request", "1 puts every click first"),
 }
 """Each figure's title, and how to read it."""
+
+
+def novelty_rows(figures: Mapping[str, Any]) -> list[tuple[str, str, str, str]]:
+    """For new ads and for known ones: a title, the calibration, its interval, and how many rows."""
+    if not (novelty := figures.get("novelty")):
+        return []
+    sides = ((name, novelty[name]) for name in ("new", "known"))
+    return [
+        (
+            f"{name} {novelty['field']}",
+            figure_text(side["calibration"]),
+            interval_text(side["calibration_interval"]),
+            f"{side['rows']:,} rows ({side['rows'] / figures['rows']:.1%})",
+        )
+        for name, side in sides
+    ]
 
 
 def figure_text(value: float | None) -> str:

@@ -11,7 +11,7 @@ from clickrank.logs import Log
 from clickrank.model.model import Model
 from clickrank.report import charts
 from clickrank.report.boundary import boundary
-from clickrank.report.terms import learnt_terms
+from clickrank.report.terms import as_served, learnt_terms
 from clickrank.report.verdict import percent, verdict
 from clickrank.report.weights import intercept_row, top_weights
 
@@ -20,6 +20,7 @@ def page(model: Model, ledger: pa.Table, log: Log | None, options: EvaluateOptio
     """The model is judged on the log or, without one, by the figures of its held-out rows."""
     figures = evaluate(log, model, options) if log else model.card["figures"]
     learnt = bool(figures and figures.get("learnt"))
+    ledger = as_served(model, ledger)
     return _template().render(
         model=model,
         card=model.card,

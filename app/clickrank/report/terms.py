@@ -40,10 +40,19 @@ class LearntTerm:
     rows: Array
     """Its rows of the ledger. Only a plain model's include weights of zero."""
     curve: Curve | None
+    unseen: int | None
+    """The ledger's row for values that training never saw, if it reads a category or a list."""
 
     @property
     def is_cross(self) -> bool:
         return len(self.factors) > 1
+
+
+def as_served(model: Model, ledger: pa.Table) -> pa.Table:
+    """The ledger, with the weights that unseen values are served in place of the fitted ones."""
+    weights, first = ledger["weight"].to_numpy().copy(), _unseen_row(model, 0)
+    weights[first : first + len(model.unseen)] = model.unseen
+    return ledger.set_column(ledger.column_names.index("weight"), "weight", pa.array(weights))
 
 
 def learnt_terms(model: Model, ledger: pa.Table) -> list[LearntTerm]:
@@ -54,6 +63,10 @@ def learnt_terms(model: Model, ledger: pa.Table) -> list[LearntTerm]:
         alike[model.recipe.term_label(term)].append(number)
     terms = [reader.term(name, numbers) for name, numbers in alike.items()]
     return sorted(terms, key=lambda term: -term.importance)
+
+
+def _unseen_row(model: Model, term: int) -> int:
+    return 1 + len(model.slopes) + term
 
 
 class _Reader:
@@ -75,7 +88,9 @@ class _Reader:
         rows = np.concatenate([self.rows[number] for number in numbers])
         if not self.model.recipe.plain:
             rows = rows[self.weights[rows] != 0]
-        return LearntTerm(name, factors, importance, rows, curve)
+        reads_text = any(factor.field.is_text for factor in factors)
+        unseen = _unseen_row(self.model, numbers[0]) if reads_text else None
+        return LearntTerm(name, factors, importance, rows, curve, unseen)
 
     def _spread(self, term: int) -> float:
         """Rows whose value has no weight add nothing. A list's items count as independent."""

@@ -24,8 +24,7 @@ def verdict(figures: Figures | None, learnt: bool = False) -> Verdict:
     if not figures["normalized_entropy_interval"]:
         advice = "That takes several rows, with both clicks and non-clicks among them."
         return Verdict("unsure", "These rows cannot tell how good the model is.", [advice])
-    low, high = figures["normalized_entropy_interval"]
-    is_better = high < 1 and figures["normalized_entropy"] < 1 - NEGLIGIBLE
+    low, is_better = figures["normalized_entropy_interval"][0], beats_base_rate(figures)
     sentences = [_loss(figures), *(_ranking(figures) if is_better else []), _bias(figures)]
     if low > 1 + NEGLIGIBLE:
         return Verdict("bad", "The model does worse than the average click rate.", sentences)
@@ -35,6 +34,13 @@ def verdict(figures: Figures | None, learnt: bool = False) -> Verdict:
     if learnt:
         return Verdict("unsure", "The model fits the rows that it learnt from.", sentences)
     return Verdict("good", "The model tells likely clicks from unlikely ones.", sentences)
+
+
+def beats_base_rate(figures: Figures | None) -> bool | None:
+    """Whether it clearly does; None where the rows cannot tell."""
+    if not figures or not (interval := figures["normalized_entropy_interval"]):
+        return None
+    return bool(interval[1] < 1 and figures["normalized_entropy"] < 1 - NEGLIGIBLE)
 
 
 def percent(share: float) -> str:

@@ -1,6 +1,7 @@
 """Weights as people read them: with odds ratios, support and, where known, their uncertainty."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -42,7 +43,16 @@ def weight_tables(ledger: pa.Table, term: LearntTerm, top: int | None) -> Iterat
 
 
 def top_weights(ledger: pa.Table, term: LearntTerm, top: int | None) -> list[dict[str, Any]]:
-    return [row for table in weight_tables(ledger, term, top) for row in table.to_pylist()]
+    """Unseen values have no training rows to earn a place by, so their weight is added last."""
+    if term.unseen is None or term.unseen not in term.rows:
+        tables = list(weight_tables(ledger, term, top))
+    else:
+        seen = replace(term, rows=term.rows[term.rows != term.unseen])
+        tables = [
+            *weight_tables(ledger, seen, top),
+            _readable(ledger, np.array([term.unseen]), term.name),
+        ]
+    return [row for table in tables for row in table.to_pylist()]
 
 
 def _strongest(weights: Array, counts: Array, top: int) -> Array:
