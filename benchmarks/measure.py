@@ -15,6 +15,7 @@ CLICKRANK = (sys.executable, "-m", "clickrank")
 @dataclass(frozen=True)
 class Measured:
     seconds: float
+    cpu_seconds: float
     peak_bytes: int
     output: str
     runs: int = 1
@@ -45,6 +46,7 @@ def take_turns(
     return [
         Measured(
             seconds=statistics.median(run.seconds for run in runs),
+            cpu_seconds=statistics.median(run.cpu_seconds for run in runs),
             peak_bytes=max(run.peak_bytes for run in runs),
             output=runs[-1].output,
             runs=len(runs),
@@ -65,7 +67,8 @@ def _go_between(command: list[str]) -> None:
     started = time.monotonic()
     _, status, usage = os.wait4(os.posix_spawnp(command[0], command, os.environ), 0)
     peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    print(f"\n{json.dumps([time.monotonic() - started, peak_bytes])}", end="")
+    used = time.monotonic() - started, usage.ru_utime + usage.ru_stime, peak_bytes
+    print(f"\n{json.dumps(used)}", end="")
     sys.exit(os.waitstatus_to_exitcode(status))
 
 
