@@ -14,6 +14,8 @@ class Kind(StrEnum):
     NUMBER = "number"
     TIME = "time"
     LIST = "list"
+    TEXT = "text"
+    VECTOR = "vector"
 
     @classmethod
     def _missing_(cls, value: object) -> "Kind | None":

@@ -24,9 +24,11 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 SHARED_SOURCES = (
     "compiled.py",
     "features/hashing.py",
+    "features/items.py",
     "features/keys.py",
     "features/relations.py",
     "features/table.py",
+    "training/search/lanes.py",
     "solvers/chunks.py",
     "solvers/textbook/row_steps.py",
 )

@@ -27,7 +27,7 @@ def encoder_of(*terms, **settings):
 
 
 def keys_of(encoder, **columns):
-    starts, keys, _ = encoder.keys(encoder.cells(columns, len(next(iter(columns.values())))))
+    starts, keys, *_ = encoder.keys(encoder.cells(columns, len(next(iter(columns.values())))))
     return [row.tolist() for row in np.split(keys, starts[1:-1])]
 
 

@@ -62,7 +62,11 @@ def test_it_crosses_a_list_and_never_the_position(bench):
         tags=pl.Series([list(random.choice(list("abcd"), 2, replace=False)) for _ in range(ROWS)]),
         position=random.integers(1, 3, ROWS),
     )
-    effect = pl.col("tags").list.contains(pl.col("ad_id")) * pl.col("position") - 2.0
+    effect = (
+        pl.col("tags").list.contains(pl.col("ad_id").replace(list("abcd"), list("cdab")))
+        * pl.col("position")
+        - 2.0
+    )
     log = with_clicks(log, log.select(effect).to_series().to_numpy(), random)
     assert crosses(bench.train(bench.write(log, "parquet"))) == [{"ad_id", "tags"}]
 

@@ -102,7 +102,7 @@ def _number_keys(field: Field, sample: Array) -> tuple[Callable[..., Any], Calla
         return lambda times: times // DAY, lambda day: str(np.datetime64(int(day), "D"))
     if len(np.unique(sample)) <= FEW_NUMBERS:
         return np.asarray, "{:.15g}".format
-    factor = Factor(field.name, field, View.BINS, quantile_edges(sample, NUMBER_BINS))
+    factor = Factor(field.name, field, View.BINS, edges=quantile_edges(sample, NUMBER_BINS))
     bins = partial(np.searchsorted, factor.edges, side="right")
     return bins, lambda number: code_label(factor, int(number) + 1)
 

@@ -1,6 +1,6 @@
 """The one encoder. Training, file scoring and requests all reach their keys through it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from datetime import datetime
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
@@ -9,20 +9,28 @@ import numpy as np
 import xxhash
 
 from clickrank.columns import Kind, canonical
-from clickrank.compiled import Array
+from clickrank.compiled import Array, read_only
 from clickrank.features.hashing import MISSING
+from clickrank.features.items import item_cells, moved_items, vector_cells
 from clickrank.features.keys import (
     FACTOR,
-    HALF_BITS,
     NO_RELATION,
     TERM,
     factor_codes,
-    keys_by_term,
     term_keys,
 )
-from clickrank.features.recipe import MAX_FACTORS, RELATIONS, Derived, Factor, Field, Recipe, View
+from clickrank.features.recipe import (
+    MAX_FACTORS,
+    RELATIONS,
+    Derived,
+    Factor,
+    Field,
+    Part,
+    Recipe,
+    View,
+)
 from clickrank.features.relations import relate
-from clickrank.features.texts import Texts, texts_of
+from clickrank.features.texts import texts_of
 
 MISSING_NUMBER = np.float64(np.nan).view(np.uint64)
 NO_ITEMS = np.empty(0, np.uint64)
@@ -36,7 +44,7 @@ class Cells(NamedTuple):
     """Rows of fields, 64 bits a cell: `values[field, row]`.
 
     A category is its code. A number is the bits of its float, and a time those of its seconds on
-    the local clock. A list is `first << 32 | count`, which picks its codes from `items`.
+    the local clock. That of a list, text or vector points into `items`: see `features.items`.
     """
 
     values: Array
@@ -49,6 +57,8 @@ class Keys(NamedTuple):
     starts: Array
     keys: Array
     terms: Array
+    values: Array
+    """What multiplies each key's weight; empty where all are 1."""
 
 
 class Encoder:
@@ -72,8 +82,15 @@ class Encoder:
         self.text_terms = np.full(len(recipe.fields), -1)
         """For each category or list, the term that reads it alone; else -1."""
         for term, (factor, *crossed) in enumerate(self.term_factors):
-            if factor.field.is_text and not crossed:
+            if factor.field.is_text and factor.part is Part.ITEMS and not crossed:
                 self.text_terms[self.field_number(factor)] = term
+        self.item_fields = frozenset(at for at, f in enumerate(recipe.fields) if f.has_items)
+        self._parts = [0] * len(recipe.fields)
+        """For each field, a bit mask of the parts that are read."""
+        for factor in self.factors:
+            part = RELATIONS[factor.derived.relation].part if factor.derived else factor.part
+            for field in self.fields_of(factor):
+                self._parts[field] |= 1 << part
         self.edges = np.array([edge for factor in self.factors for edge in factor.edges], float)
         self.factor_table = self._factor_table()
         self.term_table = np.array(
@@ -87,14 +104,29 @@ class Encoder:
             column = columns.get(field.name)
             if column is None:
                 values[number] = self.blank[number]
-            elif field.kind is Kind.LIST:
-                values[number], items = list_cells(texts_of(field, column), items)
+            elif field.has_items:
+                values[number], items = self.item_cells(number, column, items)
             elif field.kind is Kind.CATEGORY:
                 values[number] = texts_of(field, column).codes()
             elif field.kind is Kind.TIME:
                 values[number].view(float)[:] = self.local_times(np.asarray(column, float))
             else:
                 values[number].view(float)[:] = column
+        return Cells(values, items)
+
+    def item_cells(self, number: int, column: Any, items: Array) -> tuple[Array, Array]:
+        """The cells of one field's lists, texts or vectors, and `items` with theirs added."""
+        field = self.recipe.fields[number]
+        if field.kind is Kind.VECTOR:
+            return vector_cells(np.asarray(column), items)
+        return item_cells(field.kind, texts_of(field, column), self._parts[number], items)
+
+    def with_items(self, values: Array, fields: Set[int], source: Array, items: Array) -> Cells:
+        """Cells whose `fields` pointed into `source`, and whose others point into `items`."""
+        if moved := fields & self.item_fields:
+            items = moved_items(
+                values, np.array(sorted(moved)), read_only(source), read_only(items)
+            )
         return Cells(values, items)
 
     def codes(self, cells: Cells) -> Array:
@@ -104,13 +136,13 @@ class Encoder:
     def keys(self, cells: Cells) -> Keys:
         return Keys(*term_keys(self.codes(cells), cells.items, self.term_table))
 
-    def term_keys(self, term: int, cells: Cells) -> Array:
-        """The keys of one term, row after row."""
+    def term_keys(self, term: int, cells: Cells) -> Keys:
+        """The keys of one term."""
         record = self.term_table[[term]]
         factors = record["factors"][0, : record["size"][0]]
         codes = factor_codes(*cells, self.factor_table[factors], self.edges)
         factors[:] = range(len(factors))
-        return keys_by_term(codes, cells.items, record)[1]
+        return Keys(*term_keys(codes, cells.items, record))
 
     def numbers(self, cells: Cells) -> Array:
         """The plain numbers, `[row, slope]`, with each field's default where one is missing."""
@@ -155,13 +187,20 @@ class Encoder:
     def _factor_table(self) -> Array:
         table, first_edge = np.zeros(len(self.factors), FACTOR), 0
         for number, factor in enumerate(self.factors):
-            default = _cell(
-                factor.field, None if factor.view is View.LIST else factor.field.default
-            )
+            default = _cell(factor.field, None if factor.field.has_items else factor.field.default)
             edges = len(factor.edges)
             read, derived = self.fields_of(factor), factor.derived
             relation = list(RELATIONS).index(derived.relation) if derived else NO_RELATION
-            table[number] = read[0], read[-1], relation, factor.view, first_edge, edges, default
+            table[number] = (
+                read[0],
+                read[-1],
+                relation,
+                factor.view,
+                factor.part,
+                first_edge,
+                edges,
+                default,
+            )
             first_edge += edges
         return table
 
@@ -173,26 +212,14 @@ class Encoder:
             seed,
             number,
             ordered[-1].view,
+            ordered[-1].weighting,
+            ordered[-1].field.scale,
             len(ordered),
             (numbers + [0] * MAX_FACTORS)[:MAX_FACTORS],
         )
 
 
-def list_cells(lists: Texts, items: Array = NO_ITEMS) -> tuple[Array, Array]:
-    """The cells of these lists, and `items` with theirs added. Order and repeats do not count."""
-    texts, rows = lists.items()
-    codes = texts.codes()
-    order = np.lexsort((codes, rows))
-    codes, rows = codes[order], rows[order]
-    kept = codes != MISSING
-    kept[1:] &= (codes[1:] != codes[:-1]) | (rows[1:] != rows[:-1])
-    counts = np.bincount(rows[kept], minlength=rows.max(initial=-1) + 1).astype(np.uint64)
-    firsts = np.cumsum(counts) - counts + np.uint64(len(items))
-    cells = np.where(counts > 0, firsts << HALF_BITS | counts, MISSING)
-    return cells, np.concatenate([items, codes[kept]])
-
-
 def _cell(field: Field, value: str | float | None) -> np.uint64:
     if value is None:
-        return MISSING if field.is_text else MISSING_NUMBER
+        return MISSING if field.is_text or field.has_items else MISSING_NUMBER
     return texts_of(field, [value]).codes()[0] if field.is_text else np.float64(value).view("u8")

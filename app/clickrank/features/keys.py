@@ -4,12 +4,15 @@ import numpy as np
 
 from clickrank.compiled import Array, inlined, kernel, prefetch
 from clickrank.features.hashing import MISSING, avalanche
-from clickrank.features.recipe import MAX_FACTORS, View
+from clickrank.features.items import ITEMS, ONE, count_of, first_of, part_of
+from clickrank.features.recipe import MAX_FACTORS, View, Weighting
 from clickrank.features.relations import HOUR_SECONDS, relate
 
 FACTOR = np.dtype(
     [
-        *((name, "i4") for name in ("field", "other", "relation", "view", "first_edge", "edges")),
+        *((name, "i4") for name in ("field", "other", "relation", "view", "part")),
+        ("first_edge", "i4"),
+        ("edges", "i4"),
         ("default", "u8"),
     ]
 )
@@ -24,17 +27,22 @@ TERM = np.dtype(
         ("seed", "u8"),
         ("number", "i4"),
         ("view", "i4"),
+        ("weighting", "i4"),
+        ("scale", "f4"),
         ("size", "i4"),
         ("factors", "i4", MAX_FACTORS),
     ],
     align=True,
 )
-"""How to compute a term. A list is its last factor, and `view` is the last factor's view."""
+"""How to compute a term. A list is its last factor, whose view and weighting these are."""
 
 LIST, BINS, EXACT, HOUR, WEEKDAY, LINEAR = (int(view) for view in View if view is not View.CATEGORY)
 DAY_SECONDS = 86400
 EPOCH_WEEKDAY = 3  # 1 January 1970 was a Thursday, and Monday is 0.
-ONE, LOW_HALF, HALF_BITS = np.uint64(1), np.uint64(0xFFFFFFFF), np.uint64(32)
+EVEN, ROOT, RECENT, LEADING, VECTOR = map(int, Weighting)
+DECAY = 0.8
+"""From one item of a history to the next. The last five then have nine tenths of the squares."""
+DECAYED = (np.sqrt(1 - DECAY**2) * DECAY ** np.arange(32)).astype(np.float32)
 KEYS_A_CACHE_LINE = 8
 BLOCK_ROWS = 256
 """Rows keyed together: enough for vector instructions, and their keys stay in the cache."""
@@ -58,7 +66,10 @@ def fill_codes(
     if factor["relation"] != NO_RELATION:
         cells = relate(int(np.int64(factor["relation"])), cells, others, items).view(np.uint64)
     default = _number(factor["default"], np.nan)
-    if factor["view"] <= LIST:
+    if factor["part"] != ITEMS:
+        for row in range(len(codes)):
+            codes[row] = part_of(cells[row], factor["part"], items)
+    elif factor["view"] <= LIST:
         _text_codes(cells, factor["default"], codes)
     elif factor["view"] == BINS:
         own_edges = edges[factor["first_edge"] : factor["first_edge"] + factor["edges"]]
@@ -68,14 +79,16 @@ def fill_codes(
 
 
 @kernel
-def term_keys(codes: Array, items: Array, terms: Array) -> tuple[Array, Array, Array]:
-    """The keys of these terms, row after row: where each row starts, the keys, and their terms.
+def term_keys(codes: Array, items: Array, terms: Array) -> tuple[Array, Array, Array, Array]:
+    """The keys of these terms, row after row: where rows start, the keys, their terms and values.
 
     A term gives a row one key; with a list, one for each item; as a plain number, one if missing.
+    A key's value multiplies its weight. There are no values where all would be 1.
     """
     rows = codes.shape[1]
     starts = _row_starts(codes, terms)
     keys, owners = np.empty(starts[rows], np.uint64), np.empty(starts[rows], np.uint16)
+    values = np.ones(starts[rows] if _are_weighted(terms) else 0, np.float32)
     mixed, ends = np.empty(BLOCK_ROWS, np.uint64), np.empty(BLOCK_ROWS, np.uint64)
     for first in range(0, rows, BLOCK_ROWS):
         count = min(BLOCK_ROWS, rows - first)
@@ -87,17 +100,17 @@ def term_keys(codes: Array, items: Array, terms: Array) -> tuple[Array, Array, A
             _mix_factors(codes, first, count, term, mixed)
             if is_ragged(term):
                 last = codes[term["factors"][term["size"] - 1], first : first + count]
-                _append_ragged(last, items, term, mixed, keys, owners, ends)
+                _append_ragged(last, items, term, mixed, (keys, owners, values), ends)
             else:
                 _append(count, term["number"], mixed, keys, owners, ends)
-    return starts, keys, owners
+    return starts, keys, owners, values
 
 
 @kernel
-def keys_by_term(codes: Array, items: Array, terms: Array) -> tuple[Array, Array, Array]:
-    """The same keys, term after term: where each term starts, the keys, and their rows.
+def keys_by_term(codes: Array, items: Array, terms: Array) -> tuple[Array, Array, Array, Array]:
+    """The same keys, term after term: where each term starts, the keys, their rows and values.
 
-    Only a ragged term fills in its rows. Any other has one key a row, in order.
+    Only a ragged term fills in the last two. Any other has one key a row, in order.
     """
     rows, starts = codes.shape[1], np.zeros(len(terms) + 1, np.int64)
     for number, term in enumerate(terms):
@@ -106,16 +119,17 @@ def keys_by_term(codes: Array, items: Array, terms: Array) -> tuple[Array, Array
             for code in codes[term["factors"][term["size"] - 1]]:
                 starts[number + 1] += _key_count(term, code) - 1
     keys, owners = np.empty(starts[-1], np.uint64), np.empty(starts[-1], np.uint32)
-    mixed = np.empty(rows, np.uint64)
+    mixed, values = np.empty(rows, np.uint64), np.empty(starts[-1], np.float32)
     for number, term in enumerate(terms):
         at = starts[number]
         _mix_factors(codes, 0, rows, term, mixed if is_ragged(term) else keys[at:])
         for row in range(rows if is_ragged(term) else 0):
             last = codes[term["factors"][term["size"] - 1], row]
             for item in range(_key_count(term, last)):
-                keys[at], owners[at] = _mix(mixed[row], _item_code(last, item, items)), row
+                code, values[at] = _item(term, last, item, items)
+                keys[at], owners[at] = _mix(mixed[row], code), row
                 at += 1
-    return starts, keys, owners
+    return starts, keys, owners, values
 
 
 @inlined
@@ -137,9 +151,26 @@ def _mix_factors(codes: Array, first: int, count: int, term: np.void, mixed: Arr
 
 
 @inlined
-def _item_code(last: np.uint64, item: int, items: Array) -> np.uint64:
-    """The code that ends one of the `_key_count` keys of a ragged term."""
-    return MISSING if last == MISSING else items[np.int64(last >> HALF_BITS) + item]
+def _item(term: np.void, span: np.uint64, item: int, items: Array) -> tuple[np.uint64, np.float32]:
+    """The code that ends one of the `_key_count` keys of a ragged term, and that key's value."""
+    if span == MISSING:
+        return MISSING, np.float32(1)
+    code, count, weighting = items[first_of(span) + item], count_of(span), term["weighting"]
+    if weighting == VECTOR:
+        return np.uint64(item + 1), np.float32(np.uint64(code).view(np.float64)) * term["scale"]
+    if weighting == ROOT:
+        return code, np.float32(1) / np.sqrt(np.float32(count))
+    if weighting == EVEN:
+        return code, np.float32(1)
+    return code, DECAYED[min(item if weighting == LEADING else count - 1 - item, len(DECAYED) - 1)]
+
+
+@inlined
+def _are_weighted(terms: Array) -> bool:
+    weighted = False
+    for number in range(len(terms)):
+        weighted |= terms[number]["weighting"] != EVEN
+    return weighted
 
 
 @inlined
@@ -157,12 +188,20 @@ def _append(count: int, term: int, mixed: Array, keys: Array, owners: Array, end
 
 @inlined
 def _append_ragged(
-    last: Array, items: Array, term: np.void, mixed: Array, keys: Array, owners: Array, ends: Array
+    last: Array,
+    items: Array,
+    term: np.void,
+    mixed: Array,
+    out: tuple[Array, Array, Array],
+    ends: Array,
 ) -> None:
+    keys, owners, values = out
     for row in range(len(last)):
         for item in range(_key_count(term, last[row])):
-            at, code = ends[row], _item_code(last[row], item, items)
+            at, (code, value) = ends[row], _item(term, last[row], item, items)
             keys[at], owners[at], ends[row] = _mix(mixed[row], code), term["number"], at + ONE
+            if len(values):
+                values[at] = value
 
 
 @inlined
@@ -170,7 +209,7 @@ def _key_count(term: np.void, code: np.uint64) -> int:
     """For a term whose last factor, with this code, is a list or a plain number."""
     if code == MISSING:
         return 1
-    return int(np.int64(code & LOW_HALF)) if term["view"] == LIST else 0
+    return count_of(code) if term["view"] == LIST else 0
 
 
 @kernel

@@ -15,6 +15,8 @@ def code_label(factor: Factor, code: int) -> str:
     """The readable value of a factor that is not text."""
     if code == MISSING:
         return MISSING_LABEL
+    if factor.view is View.LIST:
+        return f"dimension {code}"
     if factor.view is View.EXACT:
         return _number(float((~np.uint64(code)).view(float)))
     if factor.view is View.HOUR:

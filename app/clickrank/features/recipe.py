@@ -14,7 +14,7 @@ from enum import IntEnum
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, NamedTuple, Self
 from zoneinfo import ZoneInfo
 
 import pydantic
@@ -26,9 +26,6 @@ from clickrank.values.spelling import Spelling
 
 MAX_FACTORS = 4
 MAX_TERMS = 65_535
-RELATIONS: dict[str, tuple[Kind, Kind]] = {"hours": (Kind.TIME, Kind.TIME)}
-"""The kinds of field that each relation takes. `features.relations` computes them."""
-
 Penalty = Annotated[float, pydantic.Field(ge=0)]
 
 ITEM_A_LINE = re.compile(r"\[\n((?:[^{\n].*,\n)*?[^{\n].*),\n\]")
@@ -52,6 +49,56 @@ class View(IntEnum):
     LINEAR = 6
 
 
+class Part(IntEnum):
+    """What a factor reads of a list, a text or a vector."""
+
+    ITEMS = 0
+    WHOLE = 1
+    LAST = 2
+    SEQUENCE = 3
+    PAIRS = 4
+    TRIPLES = 5
+
+
+class Weighting(IntEnum):
+    """How much each item counts."""
+
+    ONE = 0
+    ROOT = 1
+    """One over the root of their number."""
+    RECENT = 2
+    """The last the most."""
+    LEADING = 3
+    """The first the most."""
+    VECTOR = 4
+    """A vector's items are its dimensions, and count by their values."""
+
+
+class Reading(NamedTuple):
+    view: View
+    part: Part = Part.ITEMS
+    weighting: Weighting = Weighting.ONE
+
+
+class Relation(NamedTuple):
+    """The kinds of field that it takes on each side, and the part that it reads of them."""
+
+    left: tuple[Kind, ...]
+    right: tuple[Kind, ...]
+    part: Part = Part.ITEMS
+
+
+RELATIONS = {
+    "hours": Relation((Kind.TIME,), (Kind.TIME,)),
+    "overlap": Relation((Kind.LIST, Kind.TEXT), (Kind.LIST, Kind.TEXT)),
+    "spelling": Relation((Kind.TEXT,), (Kind.TEXT,), Part.TRIPLES),
+    "holds": Relation((Kind.LIST, Kind.TEXT), (Kind.CATEGORY,), Part.SEQUENCE),
+    "recency": Relation((Kind.LIST,), (Kind.CATEGORY,), Part.SEQUENCE),
+    "dot": Relation((Kind.VECTOR,), (Kind.VECTOR,)),
+}
+"""In the order of `features.relations`, which computes them."""
+
+
 class Frozen(pydantic.BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     pass
 
@@ -62,6 +109,10 @@ class Field(Spelling, Frozen, frozen=True):
     """Categories that differ only in their Unicode form, or as 1e-05 and 0.00001 do, are one."""
     default: float | str | None = None
     """Stands in for a missing value: a position's top slot, a plain number's mean."""
+    averaged: bool = False
+    """Each of a cell's n items or words counts 1/√n, so that length alone says nothing."""
+    scale: float = 1.0
+    """Multiplies a vector's numbers before their weights do."""
     bins: dict[str, tuple[float, ...]] = {}
     """Named sets of edges. A value on an edge falls in the bin above."""
 
@@ -75,7 +126,12 @@ class Field(Spelling, Frozen, frozen=True):
 
     @property
     def is_text(self) -> bool:
-        return self.kind in (Kind.CATEGORY, Kind.LIST)
+        """Whether its column holds text, and not numbers."""
+        return self.kind in (Kind.CATEGORY, Kind.LIST, Kind.TEXT)
+
+    @property
+    def has_items(self) -> bool:
+        return self.kind in (Kind.LIST, Kind.TEXT, Kind.VECTOR)
 
 
 class Derived(Frozen, frozen=True):
@@ -109,6 +165,8 @@ class Factor:
     name: str
     field: Field
     view: View
+    part: Part = Part.ITEMS
+    weighting: Weighting = Weighting.ONE
     edges: tuple[float, ...] = ()
     derived: Derived | None = None
 
@@ -119,7 +177,7 @@ class Factor:
 
     @property
     def label(self) -> str:
-        return self.name if self.view in (View.HOUR, View.WEEKDAY) else self.field.name
+        return self.field.name if self.field.kind is Kind.NUMBER else self.name
 
 
 class Recipe(Frozen, frozen=True):
@@ -163,12 +221,12 @@ class Recipe(Frozen, frozen=True):
             field = derived.field if derived else self.field(stem)
         if field is None:
             raise ValueError(f"a term uses {name!r}, which is no field: add it or delete the term")
-        views = dict.fromkeys(field.bins, View.BINS) if derived else _views(field)
+        views = dict.fromkeys(field.bins, Reading(View.BINS)) if derived else _views(field)
         if view not in views:
             known = ", ".join(f"{field.name}/{view}".removesuffix("/") for view in views)
             raise ValueError(f"a term uses {name!r}, but that field offers only {known}")
         name = f"{field.name}/{view}" if view else field.name
-        return Factor(name, field, views[view], field.bins.get(view, ()), derived)
+        return Factor(name, field, *views[view], field.bins.get(view, ()), derived)
 
     def factors(self, term: Term) -> list[Factor]:
         return [self.factor(name) for name in term.factors]
@@ -223,10 +281,12 @@ class Recipe(Frozen, frozen=True):
                 raise ValueError(f"{role} is {name!r}: name a {needed}, or delete that line")
 
     def _check_derived(self, number: Derived) -> None:
-        kinds = tuple(field and field.kind for field in map(self.field, number.fields))
-        if kinds != RELATIONS.get(number.relation):
-            known = ", ".join(f"{name}({','.join(pair)})" for name, pair in RELATIONS.items())
-            raise ValueError(f"{number.name} is no derived number: the kinds are {known}")
+        relation = RELATIONS.get(number.relation)
+        if relation is None:
+            raise ValueError(f"{number.name} is no derived number: use {', '.join(RELATIONS)}")
+        for name, kinds in zip(number.fields, relation[:2], strict=True):
+            if not (field := self.field(name)) or field.kind not in kinds:
+                raise ValueError(f"in {number.name}, {name!r} must be a {' or '.join(kinds)} field")
 
     def _check_cross(self, factors: list[Factor]) -> None:
         name = ":".join(factor.name for factor in factors)
@@ -259,10 +319,23 @@ def checked_recipe(content: dict[str, object], source: str) -> Recipe:
         raise OptionError(": ".join(filter(None, parts))) from None
 
 
-def _views(field: Field) -> dict[str, View]:
+def _views(field: Field) -> dict[str, Reading]:
     """The views of a field, by what follows the slash."""
     if field.kind is Kind.TIME:
-        return {"hour": View.HOUR, "weekday": View.WEEKDAY}
+        return {"hour": Reading(View.HOUR), "weekday": Reading(View.WEEKDAY)}
     if field.kind is Kind.NUMBER:
-        return dict.fromkeys(field.bins, View.BINS) | {"exact": View.EXACT, "": View.LINEAR}
-    return {"": View.LIST if field.kind is Kind.LIST else View.CATEGORY}
+        bins = dict.fromkeys(field.bins, Reading(View.BINS))
+        return bins | {"exact": Reading(View.EXACT), "": Reading(View.LINEAR)}
+    if field.kind is Kind.VECTOR:
+        return {"": Reading(View.LIST, weighting=Weighting.VECTOR)}
+    if field.kind is Kind.CATEGORY:
+        return {"": Reading(View.CATEGORY)}
+    each = Weighting.ROOT if field.averaged else Weighting.ONE
+    views = {"": Reading(View.LIST, weighting=each), "whole": Reading(View.CATEGORY, Part.WHOLE)}
+    if field.kind is Kind.TEXT:
+        return views | {"pairs": Reading(View.LIST, Part.PAIRS, each)}
+    return views | {
+        "last": Reading(View.CATEGORY, Part.LAST),
+        "recent": Reading(View.LIST, Part.SEQUENCE, Weighting.RECENT),
+        "leading": Reading(View.LIST, Part.SEQUENCE, Weighting.LEADING),
+    }

@@ -17,7 +17,7 @@ from numba import types
 from clickrank.columns import ITEM_SEPARATOR, Kind, canonical
 from clickrank.compiled import Array, inlined, kernel
 from clickrank.errors import RequestError
-from clickrank.features.encoder import MISSING_NUMBER, Cells, Encoder, list_cells
+from clickrank.features.encoder import MISSING_NUMBER, Cells, Encoder
 from clickrank.features.hashing import MISSING, category_code, fold_case, has_exponent, text_end
 from clickrank.features.layouts import END_OF_ROW, NO_FIELD, RecordLayout, layout_of
 from clickrank.features.recipe import Field
@@ -47,7 +47,7 @@ class RecordReader:
         recipe = encoder.recipe
         known = frozenset(map(canonical, columns)).union(recipe.field_numbers)
         self._layout = lru_cache(CACHED_LAYOUTS)(partial(layout_of, recipe.field_numbers, known))
-        self._fields = recipe.fields
+        self._encoder, self._fields = encoder, recipe.fields
         self._kinds = np.array([_kind(field) for field in recipe.fields], np.int8)
         normalized = [field.normalize for field in recipe.fields]
         self._kinds_unless_composed = np.where(normalized, OTHER, self._kinds).astype(np.int8)
@@ -113,8 +113,8 @@ class RecordReader:
                         raise _refusal(field, column[row], records[row], place(row), reader)
                     numbers[row] = value
             elif field.kind is Kind.LIST:
-                lists = texts_of(field, list(map(joined_list, texts)))
-                values[number, list(column)], items = list_cells(lists, items)
+                lists = list(map(joined_list, texts))
+                values[number, list(column)], items = self._encoder.item_cells(number, lists, items)
             else:
                 for row in (row for row in column if column[row].startswith(ITEM_SEPARATOR)):
                     raise _refusal(field, column[row], records[row], place(row))

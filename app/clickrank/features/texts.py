@@ -1,7 +1,8 @@
 """Columns of text as spans of one byte buffer, which is how Arrow holds them."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from clickrank.features.hashing import (
     starts_exponent,
 )
 from clickrank.features.recipe import Field
+from clickrank.features.words import split_words
 from clickrank.nulls import is_valid
 from clickrank.values.categories import is_composed, normal_form
 
@@ -22,7 +24,8 @@ SEPARATOR = ord(ITEM_SEPARATOR)
 LAST_ASCII = 0x7F
 
 
-class Texts(NamedTuple):
+@dataclass(slots=True)
+class Texts:
     """Text `i` is `data[starts[i]:ends[i]]`. With `picks`, row `r` holds text `picks[r]`."""
 
     data: Array
@@ -39,6 +42,9 @@ class Texts(NamedTuple):
             return _of_strings(column)
         return _of_dictionary(column) if hasattr(column, "indices") else _of_arrow(column)
 
+    def __len__(self) -> int:
+        return len(self.starts if self.picks is None else self.picks)
+
     def codes(self) -> Array:
         codes = _hash(*self._arguments())
         return codes if self.picks is None else codes[self.picks]
@@ -48,7 +54,7 @@ class Texts(NamedTuple):
         return Texts(self.data, self.starts[picks], self.ends[picks])
 
     def folded(self) -> "Texts":
-        return self._replace(data=_fold(*self._arguments()))
+        return Texts(_fold(*self._arguments()), self.starts, self.ends, self.picks)
 
     def normalized(self, are_lists: bool) -> "Texts":
         """Each text in its normal form. The few that may change are written again at the end."""
@@ -76,6 +82,11 @@ class Texts(NamedTuple):
     def items(self) -> tuple["Texts", Array]:
         """The items of these lists, and the row of each."""
         starts, ends, rows = _split(*self.take(slice(None))._arguments())
+        return Texts(self.data, starts, ends), rows
+
+    def words(self) -> tuple["Texts", Array]:
+        """The words of these texts, and the row of each."""
+        starts, ends, rows = split_words(*self.take(slice(None))._arguments())
         return Texts(self.data, starts, ends), rows
 
     def packed(self) -> tuple[Array, Array]:
@@ -113,7 +124,8 @@ def _of_arrow(array: Any) -> Texts:
 
 
 def _of_dictionary(array: Any) -> Texts:
-    data, starts, ends, _ = _of_arrow(array.dictionary)
+    words = _of_arrow(array.dictionary)
+    data, starts, ends = words.data, words.starts, words.ends
     picks = np.frombuffer(array.buffers()[1] or b"", np.int32, len(array), 4 * array.offset)
     if array.null_count:
         picks = np.where(is_valid(array), picks, len(starts))

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from clickrank.columns import Kind, canonical
+from clickrank.columns import canonical
 from clickrank.compiled import Array, kernel
 from clickrank.features.encoder import Cells, Encoder
 from clickrank.features.hashing import MISSING, avalanche
@@ -32,7 +32,7 @@ def signatures(encoder: Encoder, cells: Cells, clicks: Array, trials: Array) -> 
     fields = [
         number
         for number, field in enumerate(recipe.fields)
-        if field.kind is not Kind.LIST and field.name != recipe.position
+        if not field.has_items and field.name != recipe.position
     ]
     own = _row_signatures(cells.values, np.array(fields, np.int64), encoder.blank, rows)
     own = _digest([own, clicks[rows].view(np.uint64), trials[rows].view(np.uint64)])

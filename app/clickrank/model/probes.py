@@ -38,7 +38,9 @@ def _outcome(scorer: Scorer, features: dict[str, Any]) -> dict[str, Any]:
     return {"keys": keys, "log_odds": float(scorer.log_odds(cells)[0])}
 
 
-def _made_up(field: Field, row: int) -> str | float | None:
+def _made_up(field: Field, row: int) -> str | float | list[float] | None:
     if field.is_text:
         return TEXTS[row]
+    if field.kind is Kind.VECTOR:
+        return ([0.5, -2.0], [1.0], [0.0, 3.0], None)[row]
     return TIMES[row] if field.kind is Kind.TIME else (-1.5, 1.0, 1000.0, None)[row]

@@ -22,6 +22,7 @@ class Mixed(NamedTuple):
     """The terms that mix the context with one set of a table's fields."""
 
     plan: Plan
+    fields: frozenset[int]
     values: Array
     """The distinct values of those fields."""
     which: Array
@@ -31,7 +32,7 @@ class Mixed(NamedTuple):
 class TableScorer:
     def __init__(self, scorer: Scorer, fields: frozenset[int], rows: Cells) -> None:
         encoder = scorer.encoder
-        self._scorer, self._varying, self._values = scorer, fields, rows.values
+        self._scorer, self._varying, self._rows = scorer, fields, rows
         ahead = [term for term, read in enumerate(encoder.term_fields) if read <= fields]
         mixed: dict[frozenset[int], list[int]] = defaultdict(list)
         for term, read in enumerate(encoder.term_fields):
@@ -46,20 +47,20 @@ class TableScorer:
         faults = np.stack([missing, ~missing & unseen[terms] & (terms >= 0)[:, None]])
         self._faults = faults.transpose(2, 0, 1).copy()
         self._every_fault = faults.sum(axis=2)
-        crossed = frozenset().union(*mixed)
+        crossed = self._crossed_fields = frozenset().union(*mixed)
         self._crossed = np.array(sorted(crossed), np.int64)
         self._by_row = rows.values[self._crossed].T.copy()
         self._shared = scorer.plan(shared, frozenset())
         self._rest = scorer.plan(sum(mixed.values(), shared), crossed)
         self._mixed = [
-            Mixed(scorer.plan(terms, read), *_distinct(rows.values, read))
+            Mixed(scorer.plan(terms, read), read, *_distinct(rows.values, read))
             for read, terms in mixed.items()
         ]
 
     def score(self, context: Cells, picks: Array, draw: int = 0) -> tuple[Array, Array]:
-        """As `Scorer.score`, of these distinct rows. `context.items` starts with the table's."""
+        """As `Scorer.score`, of these distinct rows."""
         if draw:
-            rows = Cells(self._values.take(picks, axis=1), context.items)
+            rows = self._beside(context, self._rows.values.take(picks, axis=1), self._varying)
             return self._scorer.score(rows, context.values, self._varying, draw)
         is_most = 2 * len(picks) > len(self._sums)
         sums, tally = (self._most if is_most else self._few)(context, picks)
@@ -69,10 +70,13 @@ class TableScorer:
             _count_faults(picks, self._faults, self._fields, tally)
         return sums, tally
 
+    def _beside(self, context: Cells, values: Array, fields: Set[int]) -> Cells:
+        return self._scorer.encoder.with_items(values, fields, self._rows.items, context.items)
+
     def _few(self, context: Cells, picks: Array) -> tuple[Array, Array]:
-        sums, values = np.empty(len(picks)), np.empty((len(self._values), len(picks)), np.uint64)
+        sums, values = np.empty(len(picks)), np.empty((len(context.values), len(picks)), np.uint64)
         _gather(picks, self._sums, self._by_row, self._crossed, self._faults, sums, values)
-        rows = Cells(values, context.items)
+        rows = self._beside(context, values, self._crossed_fields)
         unseen = self._rest.add(context.values, rows, sums[None])
         return sums, self._rest.tally(context.values, rows, unseen)
 
@@ -80,9 +84,10 @@ class TableScorer:
         base = np.zeros((1, 1))
         unseen = self._shared.add(context.values, context, base)
         sums = self._sums + base[0]
-        for plan, values, which in self._mixed:
+        for plan, fields, values, which in self._mixed:
             shares = np.zeros((1, values.shape[1]))
-            plan.add(context.values, Cells(values, context.items), shares)
+            own = values.copy() if fields & self._scorer.encoder.item_fields else values
+            plan.add(context.values, self._beside(context, own, fields), shares)
             _add_picked(shares[0], which, sums)
         return sums.take(picks), self._shared.tally(context.values, context, unseen) * len(picks)
 

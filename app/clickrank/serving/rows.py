@@ -7,7 +7,7 @@ import numpy as np
 
 from clickrank.columns import canonical
 from clickrank.compiled import Array
-from clickrank.features.encoder import NO_ITEMS, Cells
+from clickrank.features.encoder import Cells
 from clickrank.features.layouts import RecordLayout
 from clickrank.features.recipe import Recipe
 from clickrank.features.records import Place, Record, RecordReader
@@ -30,6 +30,7 @@ class RequestRows:
     def __init__(self, model: Model) -> None:
         recipe = model.recipe
         self.version = model.version
+        self.encoder = model.encoder
         self.reader = RecordReader(model.encoder, model.card["columns"])
         self.field_names = [field.name for field in recipe.fields]
         self.names = NameCheck(self.field_names)
@@ -38,13 +39,13 @@ class RequestRows:
         self._required = _never_missing(model)
 
     def read(
-        self, records: Sequence[Record], now: float, place: Place, items: Array = NO_ITEMS
+        self, records: Sequence[Record], now: float, place: Place
     ) -> tuple[Cells, list[RecordLayout]]:
         """The records' cells. An absent time is `now`; any other absent field is missing."""
         values = self.blank.repeat(len(records), axis=1)
         if self._time is not None:
             values.view(float)[self._time] = self.reader.clock(now)
-        return self.reader.read(records, Cells(values, items), place)
+        return self.reader.read(records, Cells(values), place)
 
     def answer(
         self, reply: dict[str, Any], probabilities: Array, tally: Array, ignored: Set[str]

@@ -11,9 +11,8 @@ import numpy as np
 
 from clickrank.compiled import Array, inlined, kernel, read_only
 from clickrank.features.hashing import avalanche
+from clickrank.features.items import HALF_BITS, LOW_HALF
 from clickrank.features.keys import (
-    HALF_BITS,
-    LOW_HALF,
     factor_codes,
     fill_codes,
     is_ragged,
@@ -119,7 +118,7 @@ def _add_weights(
     unseen: Array,
 ) -> None:
     """For the rows from `first` on, whose codes these are."""
-    starts, keys, owners = keys_by_term(codes, items, terms)
+    starts, keys, owners, values = keys_by_term(codes, items, terms)
     slots = find_all(table, keys)
     for place, term in enumerate(terms):
         number, start, has_owners = term["number"], np.uint64(starts[place]), is_ragged(term)
@@ -128,11 +127,12 @@ def _add_weights(
         for at in range(start, np.uint64(starts[place + 1])):
             row, slot = np.uint64(owners[at]) if has_owners else at - start, table[slots[at]]
             is_unseen = slot["key"] == 0
-            line[row] += slot["weight"] + is_unseen * fallback  # An empty slot weighs 0.
+            weight = slot["weight"] + is_unseen * fallback  # An empty slot weighs 0.
             flags[row] |= is_unseen
             if spread:
                 deviation = lookups[number]["deviation"] if is_unseen else slot["deviation"]
-                line[row] += spread * deviation * _normal(keys[at], draw)
+                weight += spread * deviation * _normal(keys[at], draw)
+            line[row] += weight * values[at] if has_owners else weight
 
 
 @inlined

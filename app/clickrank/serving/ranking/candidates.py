@@ -27,6 +27,7 @@ Sent = tuple[Sequence[AdId], Sequence[Record] | None, Array | None]
 class CandidateReader:
     def __init__(self, recipe: Recipe, rows: RequestRows, ads: AdTable | None) -> None:
         self._recipe, self._reader, self._ads = recipe, rows.reader, ads
+        self._encoder = rows.encoder
         self._ad_id = field_number(recipe, recipe.ad_id)
         self._normalizes_ids = recipe.normalizes_ids
         self._ranked = ranked_fields(recipe, set(range(len(recipe.fields))))
@@ -82,7 +83,12 @@ class CandidateReader:
         cells = self._with_ids(ids, keys, cells)
         if self._ads and rows is not None:
             fields, known = self._table_fields, np.flatnonzero(rows != ABSENT)
-            cells.values[fields, known] = self._ads.cells.values[fields, rows[known]]
+            ads, table = self._ads.cells, self._ads.fields
+            own = self._encoder.with_items(
+                ads.values.take(rows[known], 1), table, ads.items, cells.items
+            )
+            cells.values[fields, known] = own.values[fields[:, 0]]
+            cells = Cells(cells.values, own.items)
         return cells
 
     def _with_ids(self, ids: Sequence[AdId], keys: Array, cells: Cells) -> Cells:

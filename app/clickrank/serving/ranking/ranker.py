@@ -10,7 +10,7 @@ import numpy as np
 
 from clickrank.compiled import Array
 from clickrank.errors import RequestError
-from clickrank.features.encoder import NO_ITEMS, Cells
+from clickrank.features.encoder import Cells
 from clickrank.features.layouts import RecordLayout
 from clickrank.model.model import Model
 from clickrank.model.scoring import sigmoid
@@ -44,8 +44,7 @@ class Ranker:
 
     def rank(self, request: RankRequest, now: float, record: Recorder | None = None) -> Answer:
         sent = request.get("context") or {}
-        items = self._ads.cells.items if self._ads else NO_ITEMS
-        context, (layout,) = self._rows.read([sent], now, _in_context, items)
+        context, (layout,) = self._rows.read([sent], now, _in_context)
         if self._position is not None:
             context.values[self._position] = self._rows.blank[self._position]
         candidates, layouts = self._read(request.get("candidates"), context)

@@ -79,7 +79,7 @@ def _marginals(sample: ScoredSample, field: int) -> list[Marginal]:
 
 def _marginal(sample: ScoredSample, term: int, cells: Cells) -> Marginal:
     scorer, rows = sample.scorer, len(sample.trials)
-    keys = scorer.encoder.term_keys(term, cells)
+    keys = scorer.encoder.term_keys(term, cells).keys
     shares = np.zeros((1, rows))
     scorer.plan([term], scorer.encoder.every_field).add(scorer.encoder.blank_row, cells, shares)
     if len(keys) != rows:  # Crossed with a list, whose items keep the weights that they have.

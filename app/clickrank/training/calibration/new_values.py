@@ -64,7 +64,7 @@ def shifts_from_holdout(
     cells, numbers = encoder.cells(rows.columns, len(rows)), np.arange(len(rows), dtype=np.int32)
     log_odds = scorer.log_odds(cells) - math.log(negative_rate)
     for term in (term for term in range(len(shifts)) if _is_id(encoder, term)):
-        keys = encoder.term_keys(term, cells)
+        keys = encoder.term_keys(term, cells).keys
         is_new = slots_of(scorer.table, keys)["key"] == 0
         if np.count_nonzero(is_new) < FEWEST_NEW_ROWS:
             continue
@@ -100,7 +100,7 @@ def _groups(encoder: Encoder, cells: Cells) -> dict[int, Groups]:
     rows = np.arange(cells.values.shape[1], dtype=np.int32)
     views = ({factor.view for factor in factors} for factors in encoder.term_factors)
     return {
-        term: Groups.of(encoder.term_keys(term, cells), rows)
+        term: Groups.of(encoder.term_keys(term, cells).keys, rows)
         for term, seen in enumerate(views)
         if seen & {View.CATEGORY, View.EXACT} and View.LIST not in seen
     }
@@ -129,7 +129,7 @@ def _own_shares(sample: ScoredSample, term: int, groups: Groups) -> Array:
     It counts as far as evidence has outweighed the prior: the rest is the row's own luck.
     """
     scorer, rarity = sample.scorer, (np.log2(groups.counts) // 2).astype(np.int64)[groups.keys]
-    keys = scorer.encoder.term_keys(term, sample.cells)
+    keys = scorer.encoder.term_keys(term, sample.cells).keys
     variances = slots_of(scorer.table, keys)["deviation"] ** 2
     evidence = np.clip(1 - scorer.recipe.terms[term].penalty * variances, 0, 1) * (variances > 0)
     return evidence * (sample.shares[term] - sample.means(sample.shares[term], rarity)[rarity])

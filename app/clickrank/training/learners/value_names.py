@@ -8,11 +8,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from clickrank.columns import ITEM_SEPARATOR, Kind
 from clickrank.compiled import Array
 from clickrank.features.encoder import Cells, Encoder, Keys
-from clickrank.features.keys import HALF_BITS
+from clickrank.features.hashing import MISSING
+from clickrank.features.items import HALF_BITS, pair_codes, pieces_of
 from clickrank.features.labels import CROSS_SIGN, MISSING_LABEL, code_label
-from clickrank.features.recipe import Factor, View
+from clickrank.features.recipe import Factor, Part, View
 from clickrank.features.texts import Texts, texts_of
 
 TEXT = pa.large_string()
@@ -67,11 +69,17 @@ class Names:
         self._known = self._known.filter(mask)
 
     def _note(self, factor: Factor, sources: Sources, rows: Array, at: Array) -> tuple[Array, ...]:
-        if factor.view is View.CATEGORY:
+        if factor.view is View.CATEGORY and factor.part is not Part.LAST:
             return sources.texts[factor.field.name].take(rows).packed()
         codes = sources.codes[self._encoder.factor_numbers[factor.name], rows]
         if factor.view is View.LIST:
-            return _list_items(factor, sources, codes, rows, at).packed()
+            places = _places_in_term(sources.keys, at)
+            if factor.field.kind is Kind.VECTOR:
+                return (np.where(codes == MISSING, 0, places + 1),)
+            firsts = (codes >> HALF_BITS).astype(np.int64)
+            codes[codes != MISSING] = sources.cells.items[(firsts + places)[codes != MISSING]]
+        if factor.field.is_text:
+            return _pieces(factor, sources.texts[factor.field.name].take(np.unique(rows)), codes)
         return (codes,)
 
     def _render(self, term: int) -> pa.Array:
@@ -79,23 +87,36 @@ class Names:
         for factor in self._encoder.term_factors[term]:
             notes = map(np.concatenate, zip(*self._notes.pop((term, factor.name)), strict=True))
             parts.append(_texts(*notes) if factor.field.is_text else _labels(factor, *notes))
+            if factor.part is Part.WHOLE:
+                parts[-1] = pc.replace_substring(parts[-1], ITEM_SEPARATOR, "|")
         if len(parts) == 1:
             return parts[0]
         return pc.binary_join_element_wise(*parts, pa.scalar(CROSS_SIGN, TEXT))
 
 
-def _list_items(factor: Factor, sources: Sources, cells: Array, rows: Array, at: Array) -> Texts:
-    """The item behind each of these keys. A term's keys in a row follow its list's items."""
-    lists, terms = sources.texts[factor.field.name], sources.keys.terms
-    runs = np.union1d(np.flatnonzero(terms[1:] != terms[:-1]) + 1, sources.keys.starts)
-    places = (
-        (cells >> HALF_BITS).astype(np.int64) + at - runs[np.searchsorted(runs, at, "right") - 1]
+def _places_in_term(keys: Keys, at: Array) -> Array:
+    """Which of its term's keys in its row each of these is. They follow the order of the items."""
+    starts_a_run = np.append(True, keys.terms[1:] != keys.terms[:-1])
+    starts_a_run[keys.starts[keys.starts < len(keys.terms)]] = True
+    runs = np.flatnonzero(starts_a_run)
+    return at - runs[np.searchsorted(runs, at, "right") - 1]
+
+
+def _pieces(factor: Factor, cells: Texts, codes: Array) -> tuple[Array, Array]:
+    """The items, words or pairs of these cells that have these codes, packed."""
+    kind = factor.field.kind
+    pieces = pieces_of(kind, texts_of(factor.field, cells))[0]
+    known, starts, ends = pieces.codes(), pieces.starts, pieces.ends
+    if kind is Kind.LIST:  # Named as they were written.
+        pieces = cells.items()[0]
+        starts, ends = pieces.starts, pieces.ends
+    if factor.part is Part.PAIRS:
+        known, starts, ends = pair_codes(known), starts[:-1], ends[1:]
+    known, starts, ends = np.append(known, MISSING), np.pad(starts, (0, 1)), np.pad(ends, (0, 1))
+    order = np.argsort(known)
+    return (
+        Texts(pieces.data, starts, ends).take(order[np.searchsorted(known[order], codes)]).packed()
     )
-    item_codes = np.where(cells == 0, cells, np.append(sources.cells.items, np.uint64(0))[places])
-    lists = lists.take(np.unique(rows))
-    codes = texts_of(factor.field, lists).items()[0].codes()
-    order = np.argsort(codes)
-    return lists.items()[0].take(order[np.searchsorted(codes, item_codes, sorter=order)])
 
 
 def _texts(data: Array, lengths: Array) -> pa.Array:

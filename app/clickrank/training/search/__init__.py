@@ -37,7 +37,7 @@ class Found:
 
 
 def search(recipe: Recipe, sample: Batch, quantities: frozenset[str], seed: int) -> Found:
-    random, rows = random_stream(seed), affordable_rows(len(recipe.terms))
+    random, rows = random_stream(seed), affordable_rows(recipe, sample)
     sample = thinned(sample.take(sample.trials > 0), rows, random)
     scale = weight_scale(sample)
     sample = replace(sample, clicks=sample.clicks / scale, trials=sample.trials / scale)

@@ -10,7 +10,7 @@ from clickrank.compiled import Array
 from clickrank.features.bins import quantile_edges
 from clickrank.features.encoder import Cells, Encoder
 from clickrank.features.keys import term_keys
-from clickrank.features.recipe import Derived, Factor, Field, Recipe, Term, View
+from clickrank.features.recipe import Derived, Factor, Field, Part, Recipe, Term, View
 from clickrank.logs import Batch
 from clickrank.training.search.groups import Groups
 from clickrank.training.search.relations import related_numbers
@@ -30,10 +30,14 @@ class CandidateFactors:
         """`quantities` were declared to be numbers, and so are never tried as ids."""
         self._own: list[str] = []
         self.crossable: list[str] = []
+        self.optional: list[str] = []
+        """Factors that become terms only if they are picked, as crosses are."""
         fields = [self._add_field(recipe, f, sample, f.name in quantities) for f in recipe.fields]
         self.recipe = recipe.replace(fields=fields, derived=self._add_derived(recipe, sample))
         declared = [term.factors for term in recipe.terms if len(term.factors) > 1]
-        names = dict.fromkeys([*self._own, *self.crossable, *(n for d in declared for n in d)])
+        names = dict.fromkeys(
+            [*self._own, *self.crossable, *self.optional, *(n for d in declared for n in d)]
+        )
         encoder = Encoder(self.recipe.replace(terms=[Term(factors=(name,)) for name in names]))
         self.by_name = _grouped(encoder, encoder.cells(sample.columns, len(sample)))
         own = sorted(self._own, key=lambda name: self.by_name[name].groups.size)
@@ -59,7 +63,12 @@ class CandidateFactors:
             field, own, crossable = _number_views(field, sample.columns[field.name], is_quantity)
         else:
             singles = (recipe.factor(t.factors[0]) for t in recipe.terms if len(t.factors) == 1)
-            own = crossable = [factor.name for factor in singles if factor.field is field]
+            views = [factor for factor in singles if factor.field is field]
+            own = [factor.name for factor in views]
+            crossable = [factor.name for factor in views if _is_crossable(factor)]
+        if field.kind is Kind.LIST and field.averaged:  # Long enough to be a history.
+            self.optional += [f"{field.name}/{view}" for view in ("last", "recent", "leading")]
+            crossable += [f"{field.name}/{view}" for view in ("last", "recent")]
         self._own += own[:1] if field.name == recipe.position else own
         self.crossable += [] if field.name == recipe.position else crossable
         return field
@@ -68,11 +77,16 @@ class CandidateFactors:
         """Note the factors of the numbers that relate two fields, and return those numbers."""
         derived = []
         for number, values in related_numbers(recipe, sample):
-            binned, own, crossable = _number_views(number.field, values, is_quantity=True)
+            bare = Field(name=number.name, kind=Kind.NUMBER)
+            binned, own, crossable = _number_views(bare, values, is_quantity=True)
             derived.append(number.model_copy(update={"bins": binned.bins}))
             self._own += own
             self.crossable += crossable
         return derived
+
+
+def _is_crossable(factor: Factor) -> bool:
+    return factor.field.kind is not Kind.VECTOR and factor.part is not Part.PAIRS
 
 
 def _number_views(
@@ -99,8 +113,9 @@ def _grouped(encoder: Encoder, cells: Cells) -> dict[str, CandidateFactor]:
     candidates = {}
     for number, factor in enumerate(encoder.factors):
         if factor.view is View.LIST:
-            starts, keys, _ = term_keys(codes, cells.items, encoder.term_table[[number]])
-            groups = Groups.of(keys, rows.repeat(np.diff(starts)), is_list=True)
+            starts, keys, _, values = term_keys(codes, cells.items, encoder.term_table[[number]])
+            values = values if len(values) else np.ones(len(keys), np.float32)
+            groups = Groups.of(keys, rows.repeat(np.diff(starts)), values)
         else:
             groups = Groups.of(codes[number], rows)
         bins = np.zeros(groups.size, np.int32)

@@ -1,11 +1,13 @@
 """Which crosses to try, and picking the best of them one at a time."""
 
 import heapq
+import math
 from collections import Counter
 from collections.abc import Iterator, Set
 from itertools import combinations
 
-from clickrank.features.recipe import MAX_FACTORS, View
+from clickrank.columns import Kind
+from clickrank.features.recipe import MAX_FACTORS
 from clickrank.machine import ordered_map
 from clickrank.training.search.candidates import CandidateFactors
 from clickrank.training.search.folds import Folds
@@ -23,14 +25,14 @@ class Crosses:
         self._gains: dict[Cross, float] = {}
         self._left_out = [
             term for term in candidates.first_terms if len(term) == 1 and term not in self._used
-        ]
+        ] + [(name,) for name in candidates.optional]
         """Fields that are not in the model get one more try, on what the others leave."""
 
     def best(self, count: int, least: float) -> Iterator[tuple[Cross, Groups, float]]:
         """Up to so many crosses, each with its penalty. The caller adds one before the next."""
         crosses = [*self._untried()[: SEARCH.new_tries], *self._best_tried(SEARCH.repeated_tries)]
-        crosses += [*self.untried_pairs(set(crosses))[: SEARCH.pair_tries], *self._left_out]
-        self._left_out = []
+        crosses += self.untried_pairs(set(crosses))[: SEARCH.pair_tries]
+        crosses, self._left_out = [*self._affordable(crosses), *self._left_out], []
         self._gains |= zip(crosses, ordered_map(self._gain, crosses), strict=True)
         queue = sorted((-self._gains[cross], cross) for cross in crosses)
         for _ in range(count * SEARCH.tries_a_pick):
@@ -57,6 +59,16 @@ class Crosses:
         pairs = combinations(sorted(worths.keys() & coarsest.values()), 2)
         untried = (pair for pair in pairs if pair not in besides and self._is_new(pair))
         return sorted(untried, key=lambda pair: -worths[pair[0]] * worths[pair[1]])
+
+    def _affordable(self, crosses: list[Cross]) -> Iterator[Cross]:
+        """Crosses with lists cost as many tries as a row has items, and have a budget."""
+        budget = SEARCH.list_tries
+        for cross in crosses:
+            groups = (self._candidates.by_name[name].groups for name in cross)
+            cost = sum(len(each.rows) / (each.rows[-1] + 1) for each in groups if each.is_list)
+            if cost <= budget:
+                budget -= cost
+                yield cross
 
     def _gain(self, cross: Cross) -> float:
         groups = self._candidates.groups(cross)
@@ -94,18 +106,23 @@ class Crosses:
         """Of the worthiest factors, by what the terms that use their fields explain."""
         by_label: dict[str, float] = {}
         for term in self._folds.terms:
-            for label in (self._factors[name].label for name in term.factors):
+            for label in map(self._field, term.factors):
                 by_label[label] = by_label.get(label, 0) + term.worth
         names = self._candidates.crossable
-        worths = {
-            name: SEARCH.base_worth + by_label.get(self._factors[name].label, 0) for name in names
-        }
+        worths = {name: SEARCH.base_worth + by_label.get(self._field(name), 0) for name in names}
         return dict(Counter(worths).most_common(SEARCH.most_factors))
 
     def _is_new(self, cross: Cross) -> bool:
         """Whether it is untried, and allowed."""
         if cross in self._gains or cross in self._used:
             return False
-        factors = [self._factors[name] for name in cross]
-        lists = sum(factor.view is View.LIST for factor in factors)
-        return len(cross) == len({factor.label for factor in factors}) > 1 and lists <= 1
+        groups = [self._candidates.by_name[name].groups for name in cross]
+        lists, possible_keys = sum(g.is_list for g in groups), math.prod(g.size for g in groups)
+        if lists > 1 or (lists and possible_keys > SEARCH.most_list_keys):
+            return False
+        return len(cross) == len({self._field(name) for name in cross}) > 1
+
+    def _field(self, name: str) -> str:
+        """What the views of a field have in common. A time's hour and weekday are two."""
+        factor = self._factors[name]
+        return factor.label if factor.field.kind is Kind.TIME else factor.field.name

@@ -10,10 +10,10 @@ from clickrank.training.search.lanes import (
     FOLDS,
     LANES,
     held_out_gains,
-    joint_gain,
     lanes,
     sum_by_key,
 )
+from clickrank.training.search.lists import gain_of_moves, row_sums, sum_by_item
 from clickrank.training.search.settings import SEARCH
 from clickrank.training.search.splits import Split
 from clickrank.training.search.terms import FoldRows, FoldTerm
@@ -72,14 +72,17 @@ class Folds:
 
     def gain(self, groups: Groups) -> tuple[float, float]:
         """What a new term would add to the held-out log-likelihood, and at which penalty."""
-        sums = sum_by_key(groups.keys, groups.rows, *self._candidate_rows, groups.size)
+        rows, entries = self._candidate_rows, (groups.keys, groups.rows, groups.values)
+        if groups.is_list:
+            sums = sum_by_item(*entries, *rows, groups.size)
+        else:
+            sums = sum_by_key(groups.keys, groups.rows, *rows, groups.size)
         gains = held_out_gains(sums, TRIED_PENALTIES)
         penalty = float(TRIED_PENALTIES[gains.argmax()])
-        if groups.is_list:
-            gain = joint_gain(groups.keys, groups.rows, sums, penalty, *self._candidate_rows)
-        else:
-            gain = gains.max() + self._gain_by_frequency(groups, sums)
-        return float(gain) / self.dispersion, penalty
+        if groups.is_list:  # Its items move a row together, so their gains do not add up.
+            moves = row_sums(*entries, sums[0] / (sums[1] + penalty), len(self._centers))
+            return gain_of_moves(moves, *rows) / self.dispersion, penalty
+        return float(gains.max() + self._gain_by_frequency(groups, sums)) / self.dispersion, penalty
 
     def _gain_by_frequency(self, groups: Groups, sums: Array) -> float:
         """Going forward it is left out, since the counts would tell a fold of its future."""

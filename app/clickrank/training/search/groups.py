@@ -1,6 +1,6 @@
 """How a factor or a cross sorts the sample's rows into groups, one for each of its keys."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +11,7 @@ from clickrank.features.table import empty_table, find_in_turn
 from clickrank.training.search.settings import SEARCH
 
 ENTRY = np.dtype([("key", "u8"), ("number", "i4")], align=True)
+NO_VALUES = np.empty(0, np.float32)
 
 
 @dataclass(frozen=True)
@@ -20,14 +21,18 @@ class Groups:
     keys: Array
     rows: Array
     size: int
-    is_list: bool = False
-    """Only in a list do rows repeat."""
+    values: Array = field(default_factory=lambda: NO_VALUES)
+    """Only in a list do rows repeat, and keys have values."""
 
     @classmethod
-    def of(cls, codes: Array, rows: Array, is_list: bool = False) -> "Groups":
+    def of(cls, codes: Array, rows: Array, values: Array = NO_VALUES) -> "Groups":
         scrambled = (codes.astype(np.uint64, copy=False) + np.uint64(1)) * PRIME_1
         keys, size = _numbered(scrambled, empty_table(ENTRY, len(codes), load=0.6))
-        return cls(keys, rows, size, is_list)
+        return cls(keys, rows, size, values)
+
+    @property
+    def is_list(self) -> bool:
+        return len(self.values) > 0
 
     @cached_property
     def counts(self) -> Array:
@@ -39,19 +44,20 @@ class Groups:
         return bool(rare_rows >= SEARCH.rare_share * len(self.keys))
 
     @cached_property
-    def by_key(self) -> tuple[Array, Array]:
-        """Where each key's rows start, and the rows in order of key."""
+    def by_key(self) -> tuple[Array, Array, Array]:
+        """Where each key's rows start, and the rows and values in order of key."""
         starts = np.concatenate([[0], np.cumsum(self.counts)])
-        return starts, _dealt(self.keys, self.rows, starts.copy())
+        order = _in_order(self.keys, starts.copy())
+        return starts, self.rows[order], self.values[order]
 
     def crossed(self, other: "Groups") -> "Groups":
         if other.is_list:
             return other.crossed(self)
         others = other.keys[self.rows] if self.is_list else other.keys
         if self.size * other.size > 8 * len(self.keys):
-            return Groups.of(self.keys * np.int64(other.size) + others, self.rows, self.is_list)
+            return Groups.of(self.keys * np.int64(other.size) + others, self.rows, self.values)
         keys, size = _numbered_pairs(self.keys, others, self.size, other.size)
-        return Groups(keys, self.rows, size, self.is_list)
+        return Groups(keys, self.rows, size, self.values)
 
 
 @kernel
@@ -78,9 +84,10 @@ def _numbered_pairs(first: Array, second: Array, height: int, width: int) -> tup
 
 
 @kernel
-def _dealt(keys: Array, rows: Array, ends: Array) -> Array:
-    dealt = np.empty_like(rows)
+def _in_order(keys: Array, ends: Array) -> Array:
+    """A counting sort, given where each key starts."""
+    order = np.empty(len(keys), np.int32)
     for at in range(len(keys)):
-        dealt[ends[keys[at]]] = rows[at]
+        order[ends[keys[at]]] = at
         ends[keys[at]] += 1
-    return dealt
+    return order

@@ -13,7 +13,7 @@ from clickrank.compiled import Array, kernel, reordering_kernel
 FOLDS = 4
 LANES = 2 * FOLDS
 FIRST_HALF, SECOND_HALF = np.s_[:, :FOLDS], np.s_[:, FOLDS:]
-VECTOR = ir.VectorType(ir.FloatType(), LANES)
+VECTOR, INDEX = ir.VectorType(ir.FloatType(), LANES), ir.IntType(32)
 
 
 def lanes(rows: int) -> Array:
@@ -24,6 +24,7 @@ def _lanewise(operation: Callable[..., Any]) -> Any:
     """An instruction `(out, i, a, j, b, k)`: row i of `out` becomes an operation on three rows.
 
     Rows count through a C-ordered array of any shape, and are never bounds-checked.
+    `b` may also be a single float, which then fills every lane.
     """
 
     @intrinsic
@@ -33,7 +34,13 @@ def _lanewise(operation: Callable[..., Any]) -> Any:
                 data = context.make_array(signature.args[at])(context, builder, arguments[at]).data
                 return builder.gep(builder.bitcast(data, VECTOR.as_pointer()), [arguments[at + 1]])
 
-            rows = (builder.load(address(at), align=4) for at in (0, 2, 4))
+            rows = [builder.load(address(at), align=4) for at in (0, 2)]
+            if b == types.float32:
+                first = ir.Constant(ir.VectorType(INDEX, LANES), None)
+                single = builder.insert_element(ir.Constant(VECTOR, None), arguments[4], INDEX(0))
+                rows.append(builder.shuffle_vector(single, single, first))
+            else:
+                rows.append(builder.load(address(4), align=4))
             builder.store(operation(builder, *rows), address(0), align=4)
             return context.get_dummy_value()
 
@@ -42,11 +49,12 @@ def _lanewise(operation: Callable[..., Any]) -> Any:
     return apply
 
 
-_add_product = _lanewise(lambda op, out, a, b: op.fadd(out, op.fmul(a, b)))
-_sum = _lanewise(lambda op, _out, a, b: op.fadd(a, b))
-_difference = _lanewise(lambda op, _out, a, b: op.fsub(a, b))
+add_product = _lanewise(lambda op, out, a, b: op.fadd(out, op.fmul(a, b)))
+product_of = _lanewise(lambda op, _out, a, b: op.fmul(a, b))
+sum_of = _lanewise(lambda op, _out, a, b: op.fadd(a, b))
+difference_of = _lanewise(lambda op, _out, a, b: op.fsub(a, b))
 _share = _lanewise(lambda op, _out, a, b: op.fdiv(a, op.fadd(a, b)))
-_over_sum = _lanewise(lambda op, out, a, b: op.fdiv(out, op.fadd(a, b)))
+over_sum = _lanewise(lambda op, out, a, b: op.fdiv(out, op.fadd(a, b)))
 
 
 @kernel
@@ -55,8 +63,8 @@ def sum_by_key(keys: Array, rows: Array, first: Array, second: Array, size: int)
     sums = np.zeros((2, size, LANES), np.float32)
     for at in range(len(keys)):
         key, row = keys[at], rows[at]
-        _sum(sums, key, sums, key, first, row)
-        _sum(sums, size + key, sums, size + key, second, row)
+        sum_of(sums, key, sums, key, first, row)
+        sum_of(sums, size + key, sums, size + key, second, row)
     return sums
 
 
@@ -67,22 +75,22 @@ def spread(
     """As the keys' weights fall, so do their rows' margins, and the residuals rise."""
     for at in range(len(keys)):
         key, row = keys[at], rows[at]
-        _add_product(residuals, row, falls, key, curvatures, row)
-        _difference(margins, row, margins, row, falls, key)
+        add_product(residuals, row, falls, key, curvatures, row)
+        difference_of(margins, row, margins, row, falls, key)
 
 
 @kernel
 def share_out(sums: Array, weights: Array, penalty: float, levels: Array, size: int) -> Array:
     """By level, what is left of the keys' sums when their own weights have taken their share."""
     residuals, curvatures, left = sums[0], sums[1], np.zeros((2, size, LANES), np.float32)
-    penalties, target, share = _filled(penalty), _filled(0.0), _filled(0.0)
+    penalties, target, share = filled(penalty), filled(0.0), filled(0.0)
     for key in range(len(weights)):
         _share(share, 0, penalties, 0, curvatures, key)
-        _difference(target, 0, target, 0, target, 0)
-        _add_product(target, 0, curvatures, key, weights, key)
-        _sum(target, 0, target, 0, residuals, key)
-        _add_product(left, levels[key], target, 0, share, 0)
-        _add_product(left, size + levels[key], curvatures, key, share, 0)
+        difference_of(target, 0, target, 0, target, 0)
+        add_product(target, 0, curvatures, key, weights, key)
+        sum_of(target, 0, target, 0, residuals, key)
+        add_product(left, levels[key], target, 0, share, 0)
+        add_product(left, size + levels[key], curvatures, key, share, 0)
     return left
 
 
@@ -94,19 +102,19 @@ def solve_keys(
 
     Returns each key's own weight times its adjoint, and the log-likelihood that all explain.
     """
-    residuals, curvatures, penalties = sums[0], sums[1], _filled(penalty)
-    before, products, worth = _filled(0.0), np.empty(len(weights)), 0.0
+    residuals, curvatures, penalties = sums[0], sums[1], filled(penalty)
+    before, products, worth = filled(0.0), np.empty(len(weights)), 0.0
     for key in range(len(weights)):
-        _difference(before, 0, weights, key, means, levels[key])
-        _add_product(residuals, key, curvatures, key, before, 0)
-        _over_sum(residuals, key, curvatures, key, penalties, 0)
-        _sum(weights, key, residuals, key, means, levels[key])
+        difference_of(before, 0, weights, key, means, levels[key])
+        add_product(residuals, key, curvatures, key, before, 0)
+        over_sum(residuals, key, curvatures, key, penalties, 0)
+        sum_of(weights, key, residuals, key, means, levels[key])
         product = np.float32(0)
         for fold in range(FOLDS):
             product += residuals[key, fold] * residuals[key, FOLDS + fold]
             worth += curvatures[key, fold] * weights[key, fold] * weights[key, fold]
         products[key] = product
-        _difference(residuals, key, before, 0, residuals, key)
+        difference_of(residuals, key, before, 0, residuals, key)
     return products, worth / (2 * FOLDS)
 
 
@@ -129,62 +137,6 @@ def held_out_gains(sums: Array, penalties: Array) -> Array:
     return gains
 
 
-@reordering_kernel
-def joint_gain(
-    keys: Array, rows: Array, sums: Array, penalty: float, residuals: Array, curvatures: Array
-) -> float:
-    """The same for a list, whose items move a row together: at the best length for that step."""
-    steps, penalties, moves = sums[0], _filled(penalty), np.zeros_like(residuals)
-    for key in range(len(steps)):
-        _over_sum(steps, key, sums[1], key, penalties, 0)
-    for at in range(len(keys)):
-        _sum(moves, rows[at], moves, rows[at], steps, keys[at])
-    slope, curvature = 0.0, 1e-9
-    for row in range(len(moves)):
-        for fold in range(FOLDS):
-            slope += moves[row, fold] * residuals[row, FOLDS + fold]
-            curvature += moves[row, fold] ** 2 * curvatures[row, FOLDS + fold]
-    length = max(0.0, min(slope / curvature, 1.0))
-    return length * (slope - length * curvature / 2)
-
-
-@reordering_kernel
-def step_in_turn(
-    starts: Array,
-    rows: Array,
-    weights: Array,
-    penalty: float,
-    residuals: Array,
-    curvatures: Array,
-    margins: Array,
-) -> tuple[Array, float]:
-    """Solve for each key after the one before, since they share rows. Returns as `solve_keys`.
-
-    Key k has `rows[starts[k]:starts[k + 1]]`.
-    """
-    penalties, fall, products, worth = _filled(penalty), _filled(0.0), np.empty(len(weights)), 0.0
-    target, curvature = _filled(0.0), _filled(0.0)
-    for key in range(len(weights)):
-        _difference(target, 0, penalties, 0, penalties, 0)
-        _difference(curvature, 0, penalties, 0, penalties, 0)
-        for at in range(np.uint64(starts[key]), np.uint64(starts[key + 1])):
-            _sum(target, 0, target, 0, residuals, rows[at])
-            _sum(curvature, 0, curvature, 0, curvatures, rows[at])
-        _add_product(target, 0, curvature, 0, weights, key)
-        _over_sum(target, 0, curvature, 0, penalties, 0)
-        _difference(fall, 0, weights, key, target, 0)
-        _difference(weights, key, weights, key, fall, 0)
-        for at in range(np.uint64(starts[key]), np.uint64(starts[key + 1])):
-            _add_product(residuals, rows[at], fall, 0, curvatures, rows[at])
-            _difference(margins, rows[at], margins, rows[at], fall, 0)
-        product = np.float32(0)
-        for fold in range(FOLDS):
-            product += target[0, fold] * target[0, FOLDS + fold]
-            worth += curvature[0, fold] * target[0, fold] * target[0, fold]
-        products[key] = product
-    return products, worth / (2 * FOLDS)
-
-
 @kernel
-def _filled(value: float) -> Array:
+def filled(value: float) -> Array:
     return np.full((1, LANES), value, np.float32)

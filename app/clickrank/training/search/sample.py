@@ -5,17 +5,30 @@ from dataclasses import replace
 import numpy as np
 
 from clickrank.compiled import Array
+from clickrank.features.encoder import Encoder
+from clickrank.features.recipe import Recipe
 from clickrank.logs import Batch
 from clickrank.training.search.lanes import FOLDS
 from clickrank.training.search.settings import SEARCH
+
+ROWS_TO_MEASURE = 2000
 
 
 def rows_to_read(columns: int) -> int:
     return min(SEARCH.most_rows_read, SEARCH.most_cells_read // max(columns, 1))
 
 
-def affordable_rows(terms: int) -> int:
+def affordable_rows(recipe: Recipe, sample: Batch) -> int:
+    items = max(keys_a_row(recipe, sample) - len(recipe.terms), 0)
+    terms = len(recipe.terms) + round(items / SEARCH.items_a_term)
     return SEARCH.work // (terms + SEARCH.usual_crosses)
+
+
+def keys_a_row(recipe: Recipe, sample: Batch) -> float:
+    if not any(field.has_items for field in recipe.fields):
+        return len(recipe.terms)
+    encoder, rows = Encoder(recipe), sample.thinned(ROWS_TO_MEASURE / max(len(sample), 1))
+    return len(encoder.keys(encoder.cells(rows.columns, len(rows))).keys) / max(len(rows), 1)
 
 
 def weight_scale(sample: Batch) -> float:

@@ -9,6 +9,7 @@ class SearchSettings:
     most_rows_read: int = 1_000_000  # With the next, bounds memory however long the log is...
     most_cells_read: int = 12_000_000  # ...and however wide.
     work: int = 13_000_000  # Rows times terms, which is what the search's time follows.
+    items_a_term: int = 2  # So many of a row's items cost as much as one term.
     usual_crosses: int = 30  # Counted among those terms before any is found.
     majority: int = 3  # Rows of the commoner outcome for each rarer one: more say little more.
     most_runs: int = 3  # A small sample is searched again on other folds, to even out its luck.
@@ -25,7 +26,11 @@ class SearchSettings:
     fine_bins: int = 64  # Many, since a shared curve keeps neighbours from following noise.
     coarse_bins: tuple[int, ...] = (4, 16)  # For crosses, whose keys would otherwise be rare.
     few_values: int = 32  # With no more, each value has a bin, so trying them as ids adds nothing.
-    most_derived: int = 16  # Pairs of fields grow as their square, and each is a number to fit.
+
+    # Numbers that relate two fields.
+    most_relations: int = 2000  # Pairs of fields grow as their square...
+    screened_rows: int = 30_000  # ...so each is first judged alone, on a few rows...
+    most_derived: int = 12  # ...and only the best are fitted.
 
     # Fitting the folds.
     first_sweeps: int = 10  # Penalties start far from their best values.
@@ -53,6 +58,8 @@ class SearchSettings:
     crosses_a_round: int = 8  # After so many, the other terms need tuning again.
     new_tries: int = 250  # A try is a pass over the sample, so each round has a budget.
     pair_tries: int = 120  # Besides those, plain pairs of fields: weak ones may matter together.
+    list_tries: float = 300  # The budget for crosses with lists, in which each item is a try.
+    most_list_keys: int = 500_000  # Two larger vocabularies meet better in the low-rank term.
     patient_rounds: int = 3  # While such pairs are left, so many rounds go on without a find.
     repeated_tries: int = 100  # The best losers get another chance, as the model has changed.
     tries_a_pick: int = 8  # Bounds the measuring again, where many crosses gain alike.

@@ -18,9 +18,9 @@ from clickrank.training.search.lanes import (
     share_out,
     solve_keys,
     spread,
-    step_in_turn,
     sum_by_key,
 )
+from clickrank.training.search.lists import row_sums, step_in_turn
 from clickrank.training.search.settings import SEARCH
 
 
@@ -94,7 +94,11 @@ class FoldTerm:
             self.penalty.tune(products, dispersion)
 
     def withdraw(self, rows: FoldRows) -> None:
-        spread(self.groups.keys, self.groups.rows, self.weights, *rows)
+        keys, entries, falls = self.groups.keys, self.groups.rows, self.weights
+        if self.groups.is_list:
+            falls = row_sums(keys, entries, self.groups.values, falls, len(rows.margins))
+            keys = entries = np.arange(len(falls), dtype=np.int32)
+        spread(keys, entries, falls, *rows)
 
     def _step_at_once(
         self, rows: FoldRows, penalty: float, dispersion: float | None
