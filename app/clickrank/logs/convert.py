@@ -90,7 +90,7 @@ class _Conversion:
         return batch.take(~self._bad) if self._bad.any() else batch
 
     def _column(self, name: str, kind: Kind) -> pa.Array | Floats:
-        if kind is Kind.CATEGORY:
+        if kind in (Kind.CATEGORY, Kind.TEXT):
             return as_category(self._cells(name))
         if kind is Kind.LIST:
             return as_list(self._cells(name))

@@ -3,12 +3,13 @@
 The columns of X, and so the weights, are [intercept, dense columns, one-hot columns].
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from clickrank.compiled import Array, inlined, kernel, prefetch
 
+NO_VALUES = np.empty(0, np.float32)
 PREFETCH_ENTRIES = 160
 """How far ahead a weight is asked for: most of a pass would be spent waiting for memory."""
 
@@ -23,6 +24,8 @@ class Chunk:
     """float64[rows, slopes]"""
     clicks: Array
     trials: Array
+    values: Array = field(default_factory=lambda: NO_VALUES)
+    """float32: what stands in those columns, if not always 1."""
 
     def __len__(self) -> int:
         return len(self.starts) - 1
@@ -31,10 +34,15 @@ class Chunk:
     def one_hot_start(self) -> int:
         return 1 + self.dense.shape[1]
 
+    @property
+    def optional_values(self) -> Array | None:
+        """For kernels, which are compiled without the multiplications where this is None."""
+        return self.values if len(self.values) else None
+
     def span(self, first: int, end: int) -> "Chunk":
         """A run of rows that shares this chunk's memory."""
         rest = (self.dense[first:end], self.clicks[first:end], self.trials[first:end])
-        return Chunk(self.starts[first : end + 1], self.columns, *rest)
+        return Chunk(self.starts[first : end + 1], self.columns, *rest, self.values)
 
     def take(self, rows: Array) -> "Chunk":
         """A copy of the rows with these indices, or under this mask."""
@@ -42,7 +50,18 @@ class Chunk:
         starts = np.concatenate(([0], np.cumsum(ends - firsts)))
         columns = np.empty(starts[-1], np.uint32)
         _copy_runs(self.columns, firsts, starts, columns)
-        return Chunk(starts, columns, self.dense[rows], self.clicks[rows], self.trials[rows])
+        values = np.empty(len(columns) if len(self.values) else 0, np.float32)
+        if len(values):
+            _copy_runs(self.values.view(np.uint32), firsts, starts, values.view(np.uint32))
+        return Chunk(
+            starts, columns, self.dense[rows], self.clicks[rows], self.trials[rows], values
+        )
+
+    def squared(self, origin: Array | float) -> "Chunk":
+        """With the square of every entry, the dense ones measured from `origin`."""
+        first, end = self.starts[0], self.starts[-1]
+        entries = self.starts - first, self.columns[first:end], (self.dense - origin) ** 2
+        return Chunk(*entries, self.clicks, self.trials, self.values[first:end] ** 2)
 
     def measured_from(self, origin: Array | float) -> "Chunk":
         return replace(self, dense=self.dense - origin)
@@ -56,6 +75,7 @@ def joined(chunks: list[Chunk]) -> Chunk:
         dense=np.concatenate([chunk.dense for chunk in chunks]),
         clicks=np.concatenate([chunk.clicks for chunk in chunks]),
         trials=np.concatenate([chunk.trials for chunk in chunks]),
+        values=np.concatenate([c.values[c.starts[0] : c.starts[-1]] for c in chunks]),
     )
 
 
@@ -64,7 +84,7 @@ def log_odds(chunk: Chunk, weights: Array) -> Array:
     sums = np.full(len(chunk), weights[0])
     if chunk.dense.size:
         sums += chunk.dense @ weights[1 : chunk.one_hot_start]
-    _gather(chunk.starts, chunk.columns, weights, sums)
+    _gather(chunk.starts, chunk.columns, chunk.optional_values, weights, sums)
     return sums
 
 
@@ -73,7 +93,7 @@ def add_rows(total: Array, chunk: Chunk, factors: Array) -> None:
     total[0] += factors.sum()
     if chunk.dense.size:
         total[1 : chunk.one_hot_start] += factors @ chunk.dense
-    _scatter(chunk.starts, chunk.columns, factors, total)
+    _scatter(chunk.starts, chunk.columns, chunk.optional_values, factors, total)
 
 
 def add_outer_products(total: Array, chunk: Chunk, factors: Array) -> None:
@@ -82,7 +102,7 @@ def add_outer_products(total: Array, chunk: Chunk, factors: Array) -> None:
     scaled = dense * factors[:, None]
     total[: chunk.one_hot_start, : chunk.one_hot_start] += dense.T @ scaled
     if len(total) > chunk.one_hot_start:
-        _scatter_pairs(chunk.starts, chunk.columns, scaled, total)
+        _scatter_pairs(chunk.starts, chunk.columns, chunk.optional_values, scaled, total)
 
 
 @inlined
@@ -96,35 +116,43 @@ def entries_of(starts: Array, columns: Array, row: int) -> tuple[np.uint64, np.u
 
 
 @kernel
-def _gather(starts: Array, columns: Array, weights: Array, sums: Array) -> None:
+def _gather(
+    starts: Array, columns: Array, values: Array | None, weights: Array, sums: Array
+) -> None:
     for row in range(len(sums)):
         first, end, ahead = entries_of(starts, columns, row)
         total = 0.0
         for entry in range(first, end):
             prefetch(weights, columns[entry + ahead])
-            total += weights[columns[entry]]
+            weight = weights[columns[entry]]
+            total += weight if values is None else weight * values[entry]
         sums[row] += total
 
 
 @kernel
-def _scatter(starts: Array, columns: Array, factors: Array, total: Array) -> None:
+def _scatter(
+    starts: Array, columns: Array, values: Array | None, factors: Array, total: Array
+) -> None:
     for row in range(len(factors)):
         first, end, ahead = entries_of(starts, columns, row)
         factor = factors[row]
         for entry in range(first, end):
             prefetch(total, columns[entry + ahead])
-            total[columns[entry]] += factor
+            total[columns[entry]] += factor if values is None else factor * values[entry]
 
 
 @kernel
-def _scatter_pairs(starts: Array, columns: Array, scaled: Array, total: Array) -> None:
+def _scatter_pairs(
+    starts: Array, columns: Array, values: Array | None, scaled: Array, total: Array
+) -> None:
     for row in range(len(scaled)):
         for entry in range(starts[row], starts[row + 1]):
-            column = columns[entry]
+            column, value = columns[entry], 1 if values is None else values[entry]
             for dense_column in range(scaled.shape[1]):
-                total[column, dense_column] += scaled[row, dense_column]
+                total[column, dense_column] += value * scaled[row, dense_column]
             for other in range(starts[row], starts[row + 1]):
-                total[column, columns[other]] += scaled[row, 0]
+                product = value if values is None else value * values[other]
+                total[column, columns[other]] += product * scaled[row, 0]
 
 
 @kernel

@@ -62,7 +62,14 @@ class Ftrl:
         scratch = tuple(np.empty((4, width), np.float32))
         log_odds = np.empty(len(chunk))
         rows = (chunk.starts, chunk.columns, chunk.clicks, chunk.trials, log_odds)
-        _learn(rows, self.state.reshape(-1).view(STATE), self._stiffness, self._l1, scratch)
+        _learn(
+            rows,
+            chunk.optional_values,
+            self.state.reshape(-1).view(STATE),
+            self._stiffness,
+            self._l1,
+            scratch,
+        )
         return log_odds
 
     def weights(self) -> Array:
@@ -97,9 +104,18 @@ def _pull(z: np.float32, l1: np.float32) -> np.float32:
     return min(max(z, -l1), l1) - z
 
 
+@inlined
+def _value(values: Array | None, first: np.uint64, k: int, count: np.uint64) -> np.float32:
+    """Of a row's entry. The intercept follows its `count` others."""
+    if values is None:
+        return np.float32(1)
+    return values[first + k] if k < count else np.float32(1)
+
+
 @reordering_kernel
 def _learn(
     rows: tuple[Array, ...],
+    values: Array | None,
     states: Array,
     stiffness: np.float32,
     l1: np.float32,
@@ -123,8 +139,9 @@ def _learn(
         for k in range(count + ONE):
             inverse = np.float32(1) / _precision(n[k], l2[k], stiffness)
             pulls[k] = _pull(z[k], l1 if k < count else NO_L1)
-            total += pulls[k] * inverse
-            variance += inverse
+            x = _value(values, first, k, count)
+            total += x * pulls[k] * inverse
+            variance += x * x * inverse
         log_odds[row] = total
         p = 1 / (1 + math.exp(-total))
         residual = np.float32(trials[row] * p - clicks[row])
@@ -132,13 +149,14 @@ def _learn(
 
         for k in range(count + ONE):
             before = _precision(n[k], l2[k], stiffness)
-            n[k] += square
+            x = _value(values, first, k, count)
+            n[k] += x * x * square
             proximal = _precision(n[k], l2[k], stiffness) - before
-            z[k] += gradient - proximal * pulls[k] / before
+            z[k] += x * gradient - proximal * pulls[k] / before
         for k in range(count):
             state = states[columns[first + k]]
             state.z, state.n = z[k], n[k]
-            state.residual += residual
+            state.residual += residual * _value(values, first, k, count)
         intercept.z, intercept.n = z[count], n[count]
         intercept.residual += residual
 

@@ -8,7 +8,7 @@ With log-odds z = X w, probabilities p = sigmoid(z), and c clicks out of t trial
 """
 
 from collections.abc import Callable, Iterable
-from dataclasses import astuple, dataclass, replace
+from dataclasses import astuple, dataclass
 from typing import Protocol
 
 import numpy as np
@@ -30,6 +30,8 @@ class Totals:
     """Cells of the design matrix that a pass reads."""
     clicks: float = 0.0
     trials: float = 0.0
+    values: int = 0
+    """Sparse entries that have a value, and are not simply 1."""
 
     def __add__(self, other: "Totals") -> "Totals":
         return Totals(*map(sum, zip(astuple(self), astuple(other), strict=True)))
@@ -101,8 +103,7 @@ class LocalRows:
 
     def hessian_diagonal(self, weights: Array, origin: Array | float = 0.0) -> Array:
         def add(total: Array, block: _Block) -> None:
-            squared = replace(block.rows, dense=(block.rows.dense - origin) ** 2)
-            add_rows(total, squared, block.curvature)
+            add_rows(total, block.rows.squared(origin), block.curvature)
 
         self._move_to(weights)
         return self._sum(add, self.size)
@@ -146,7 +147,8 @@ class _Block:
 
 def _totals(chunk: Chunk) -> Totals:
     entries = int(chunk.starts[-1] - chunk.starts[0]) + len(chunk) * chunk.one_hot_start
-    return Totals(len(chunk), entries, float(chunk.clicks.sum()), float(chunk.trials.sum()))
+    clicks, trials = float(chunk.clicks.sum()), float(chunk.trials.sum())
+    return Totals(len(chunk), entries, clicks, trials, len(chunk.values))
 
 
 def _deal(chunks: list[Chunk], count: int) -> list[list[_Block]]:

@@ -67,7 +67,10 @@ def scaling_at(objective: Objective, parameters: Array) -> Scaling:
     origin = _dense_means(objective, weights)
     diagonal = objective.likelihood.hessian_diagonal(weights, origin)
     total = diagonal[0] + objective.l2[0] + TINY
-    means = objective.per_parameter(diagonal) / total  # A one-hot column is its own square.
+    sums = diagonal  # A one-hot column is its own square.
+    if objective.likelihood.totals.values:
+        sums = objective.likelihood.hessian_product(weights, np.eye(1, len(weights))[0])
+    means = objective.per_parameter(sums) / total
     means[0] = means[objective.dense] = 0
     squares = diagonal if objective.basis is None else objective.basis.power(2).T @ diagonal
     curvature = squares - total * means**2

@@ -16,7 +16,7 @@ from clickrank.training.progress import Progress
 from clickrank.training.schema.inference import Inference, with_codes_as_categories
 from clickrank.training.schema.roles import assign_roles, column, guessed_numbers
 from clickrank.training.search import search
-from clickrank.training.search.sample import rows_to_read
+from clickrank.training.search.sample import keys_a_row, rows_to_read
 from clickrank.training.validation.holdout import (
     Holdout,
     Order,
@@ -88,10 +88,11 @@ def make_plan(log: Log, options: Options, progress: Progress) -> Plan:
     rows = len(sample) if is_whole else max(log.estimated_rows, len(sample) + 1)
     in_order = options.settings.solver == "ftrl" and not (order.clumped or recipe.plain)
     holdout = choose_holdout(sample, recipe, rows, order, in_order, options.settings.seed)
-    found_signal = None
+    found_signal, row_bytes = None, _row_bytes(recipe, sample)
     if searching:
         progress.say("Searching for bins, crosses and penalties.")
         found = search(recipe, sample.take(~holdout.mask(sample)), declared, options.settings.seed)
+        row_bytes = _row_bytes(found.recipe, sample)
         recipe, found_signal = with_codes_as_categories(found.recipe, declared), found.signal
     return Plan(
         options=options,
@@ -101,7 +102,7 @@ def make_plan(log: Log, options: Options, progress: Progress) -> Plan:
         holdout=holdout,
         rows=rows,
         times=times_of(sample, recipe) if options.resume else None,
-        fits_in_memory=_bytes_of(recipe, rows) <= ROWS_SHARE_OF_MEMORY * options.memory_budget,
+        fits_in_memory=rows * row_bytes <= ROWS_SHARE_OF_MEMORY * options.memory_budget,
         clumped=order.clumped,
         found_signal=found_signal,
     )
@@ -177,5 +178,7 @@ def _with_given_penalties(recipe: Recipe, options: Options) -> Recipe:
     return recipe.replace(terms=terms, offset=0)
 
 
-def _bytes_of(recipe: Recipe, rows: int) -> int:
-    return rows * (BYTES_PER_KEY * len(recipe.terms) + BYTES_PER_ROW)
+def _row_bytes(recipe: Recipe, sample: Batch) -> float:
+    """Keys take twice as much where they have values."""
+    has_values = Encoder(recipe).term_table["weighting"].any()
+    return BYTES_PER_KEY * (2 if has_values else 1) * keys_a_row(recipe, sample) + BYTES_PER_ROW

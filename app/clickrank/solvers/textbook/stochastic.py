@@ -102,7 +102,12 @@ def _draw(problem: Problem, random: np.random.Generator) -> Array:
 
 def _matrix(chunk: Chunk, objective: Objective, means: Array, scales: Array) -> Any:
     columns = chunk.columns[chunk.starts[0] : chunk.starts[-1]]
-    entries = (np.ones(len(columns)), columns, chunk.starts - chunk.starts[0])
+    values = chunk.values[chunk.starts[0] : chunk.starts[-1]].astype(float)
+    entries = (
+        values if len(values) else np.ones(len(columns)),
+        columns,
+        chunk.starts - chunk.starts[0],
+    )
     shape = (len(chunk), objective.likelihood.size)
     dense = sparse.csr_array(np.column_stack((np.ones(len(chunk)), (chunk.dense - means) * scales)))
     dense.resize(shape)

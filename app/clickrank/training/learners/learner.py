@@ -92,9 +92,10 @@ class LocalLearner(ABC):
     def forget(self, eviction: Eviction) -> None: ...
 
     def _add(self, encoded: Encoded) -> None:
-        sources, *rest = encoded
+        sources, dense, clicks, trials = encoded
         columns, new_terms = self.vocabulary.columns(sources)
-        self.take(Chunk(sources.keys.starts, columns, *rest), new_terms)
+        starts, _, _, values = sources.keys
+        self.take(Chunk(starts, columns, dense, clicks, trials, values), new_terms)
         if eviction := self.vocabulary.evict():
             self.forget(eviction)
 

@@ -93,7 +93,8 @@ def _narrowed(stream: Pass, common: Array) -> Chunk:
     columns = places[sample.columns]
     kept = np.flatnonzero(columns)
     starts, sums = np.searchsorted(kept, sample.starts), log_odds(sample, others)
-    return replace(sample, starts=starts, columns=columns[kept], dense=sums[:, None])
+    values = sample.values[kept] if len(sample.values) else sample.values
+    return replace(sample, starts=starts, columns=columns[kept], dense=sums[:, None], values=values)
 
 
 def _terms_with_bin_curves(encoder: Encoder) -> list[int]:
