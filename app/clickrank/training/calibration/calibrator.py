@@ -17,8 +17,8 @@ from clickrank.training.learners.vocabulary import unseen_weights
 from clickrank.training.plan import Plan
 from clickrank.training.resume import Parent
 
-DOUBT, INHERITED_DOUBT = 0.1, 0.04
-"""How far off a shift may be, in log-odds: one from the training rows, and a parent's."""
+LEAST_DOUBT, MOST_DOUBT = 0.03, 0.12
+"""A shift from the training rows may be off by about its own size, within these log-odds."""
 SELDOM_MISSING = 0.01
 """A field that is missing in a larger share of the rows has its weights for that from the fit."""
 
@@ -40,12 +40,13 @@ class Calibrator:
 
     def first(self, estimate: Estimate, held: list[Batch]) -> Scorer:
         """A scorer for the held-out rows that owes nothing to their clicks, as the final will."""
-        options, doubt = self._plan.options, DOUBT if self._shifts is None else INHERITED_DOUBT
+        options, is_inherited = self._plan.options, self._shifts is not None
         learnt = self._sample.take(~self._plan.holdout.mask(self._sample))
         needed = estimate.may_occur(self._encoder, [*held, learnt])
         scorer = self._shifted(estimate.scorer(self._encoder, options, needed), learnt)
         if self._shifts is not None:
-            self._shifts += shifts_from_holdout(scorer, held, options.negative_rate, doubt)
+            doubts = np.minimum(LEAST_DOUBT + abs(self._shifts) * (not is_inherited), MOST_DOUBT)
+            self._shifts += shifts_from_holdout(scorer, held, options.negative_rate, doubts)
         return scorer
 
     def final(self, estimate: Estimate) -> Scorer:

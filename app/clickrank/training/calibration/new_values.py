@@ -21,6 +21,7 @@ from clickrank.training.search.groups import Groups
 MOST_TERMS = 12
 """Those with the most values, where new ones are to be expected."""
 SWEEPS = 2
+FITTED_SHARE = 0.05
 CAUTION = 2
 """An effect of popularity counts half at so many standard errors."""
 MOST_HELD_ROWS, FEWEST_NEW_ROWS = 60_000, 10
@@ -32,7 +33,9 @@ def shifts_from_training(sample: ScoredSample) -> Array:
     """By term. When a value is new, so is every key that occurs only with it."""
     encoder, shifts = sample.scorer.encoder, np.zeros(len(sample.shares))
     terms, groups = encoder.recipe.terms, _groups(encoder, sample.cells)
-    ids = sorted(filter(lambda term: _is_id(encoder, term), groups), key=lambda t: -groups[t].size)
+    ids = sorted(
+        (term for term in groups if _needs_shift(sample, term)), key=lambda t: -groups[t].size
+    )
     own = {term: _own_shares(sample, term, each) for term, each in groups.items() if ids}
     as_new = {}
     for term in ids[:MOST_TERMS]:
@@ -53,9 +56,9 @@ def shifts_from_training(sample: ScoredSample) -> Array:
 
 
 def shifts_from_holdout(
-    scorer: Scorer, held: list[Batch], negative_rate: float, doubt: float
+    scorer: Scorer, held: list[Batch], negative_rate: float, doubts: Array
 ) -> Array:
-    """By term, to add to shifts that may be off by `doubt`.
+    """By term, to add to shifts that may be off by `doubts`.
 
     A change in all rows' level is drift, and says nothing of new values.
     """
@@ -76,7 +79,9 @@ def shifts_from_holdout(
         )
         drift_variance = 1 / (1 / known_variance + 1 / DRIFT**2)
         excess = new - known * drift_variance / known_variance
-        shifts[term] = excess * doubt**2 / (doubt**2 + new_variance + drift_variance)
+        shifts[term] = (
+            excess * doubts[term] ** 2 / (doubts[term] ** 2 + new_variance + drift_variance)
+        )
         log_odds += shifts[term] * is_new
     return shifts
 
@@ -87,6 +92,15 @@ def _excess(values: Array, residuals: Array, curvatures: Array) -> tuple[float, 
     excess = residuals.sum() / total
     by_value = np.bincount(values, residuals)
     return float(np.clip(excess, -1, 1)), float(max(by_value @ by_value, total) / total**2)
+
+
+def _needs_shift(sample: ScoredSample, term: int) -> bool:
+    """Where values were dropped for lack of room, their rows have fitted the unseen weight."""
+    scorer = sample.scorer
+    if not _is_id(scorer.encoder, term):
+        return False
+    slots = slots_of(scorer.table, scorer.encoder.term_keys(term, sample.cells).keys)
+    return np.count_nonzero(slots["key"] == 0) < FITTED_SHARE * len(slots)
 
 
 def _is_id(encoder: Encoder, term: int) -> bool:

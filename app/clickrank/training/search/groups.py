@@ -38,6 +38,11 @@ class Groups:
     def counts(self) -> Array:
         return np.bincount(self.keys, minlength=self.size)
 
+    @cached_property
+    def square(self) -> float:
+        """The mean square of the keys' values, which is the scale of a penalty."""
+        return float(np.mean(self.values**2)) if self.is_list else 1.0
+
     @property
     def has_rare_keys(self) -> bool:
         rare_rows = self.counts[self.counts <= SEARCH.rare_count].sum()

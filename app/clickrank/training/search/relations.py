@@ -22,8 +22,8 @@ def related_numbers(recipe: Recipe, sample: Batch) -> list[tuple[Derived, Array]
     rows = sample.thinned(min(SEARCH.screened_rows, SEARCH.work / len(possible)) / len(sample))
     screened = zip(possible, _values(recipe, possible, rows), strict=True)
     merits = {number.name: _association(values, rows) for number, values in screened}
-    varying = (number for number in possible if merits[number.name] > 0)
-    best = heapq.nlargest(SEARCH.most_derived, varying, key=lambda number: merits[number.name])
+    telling = (number for number in possible if merits[number.name] >= SEARCH.least_association)
+    best = heapq.nlargest(SEARCH.most_derived, telling, key=lambda number: merits[number.name])
     return list(zip(best, _values(recipe, best, sample), strict=True))
 
 
@@ -54,7 +54,6 @@ def _association(values: Array, rows: Batch) -> float:
     present = ~np.isnan(values)
     bins = np.searchsorted(quantile_edges(values, SEARCH.coarse_bins[0]), values[present], "right")
     clicks, trials = (np.bincount(bins, each[present]) for each in (rows.clicks, rows.trials))
-    if np.count_nonzero(trials) < 2:
-        return 0.0
-    expected = trials * clicks.sum() / trials.sum()
-    return 1 + float(np.sum((clicks - expected) ** 2 / (expected + 1)))
+    rate = clicks.sum() / max(trials.sum(), 1e-9)
+    expected = trials * rate
+    return float(np.sum((clicks - expected) ** 2 / ((expected + 1) * (1 - rate + 1e-9))))

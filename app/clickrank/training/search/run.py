@@ -33,9 +33,9 @@ def run(candidates: CandidateFactors, sample: Batch, split: Split) -> Result:
     folds = Folds(sample.clicks, sample.trials, split)
     base_loss, base_dispersion = folds.loss, folds.dispersion
     for factors in _screened(candidates, folds):
-        folds.add(
-            _fold_term(candidates, split, factors, candidates.groups(factors), SEARCH.first_penalty)
-        )
+        groups = candidates.groups(factors)
+        penalty = SEARCH.first_penalty * groups.square**0.5
+        folds.add(_fold_term(candidates, split, factors, groups, penalty))
     _tune(folds, candidates, SEARCH.first_sweeps)
     crosses = Crosses(candidates, folds)
     for number in range(1, SEARCH.rounds + 1):

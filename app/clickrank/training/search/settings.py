@@ -30,6 +30,7 @@ class SearchSettings:
     # Numbers that relate two fields.
     most_relations: int = 2000  # Pairs of fields grow as their square...
     screened_rows: int = 30_000  # ...so each is first judged alone, on a few rows...
+    least_association: float = 8.0  # In Pearson's statistic, which chance seldom takes so far.
     most_derived: int = 12  # ...and only the best are fitted.
 
     # Fitting the folds.
@@ -44,7 +45,7 @@ class SearchSettings:
     first_bin_curve_penalty: float = 20.0  # Looser than the bins' own, so the curve fits first.
     first_frequency_penalty: float = 100.0  # Stiff, since rarity often says nothing.
     stiffening: int = 5  # New crosses, and bins under a curve, start this much stiffer, for safety.
-    least_penalty: float = 0.3  # Below this, a rare key's weight would follow a single row.
+    least_penalty: float = 0.3  # Times a key's squared value. Below it, a weight follows one row.
     most_penalty: float = 1e6  # Above this, a term is as good as gone.
     price: float = 0.15  # The gain that an e-fold fall must win, so that useless terms stiffen.
     caution: float = 0.3  # Of a stride, for each standard error in the gradient: noise moves less.

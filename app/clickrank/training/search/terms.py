@@ -39,6 +39,7 @@ class Penalty:
     value: float
     stride: float = SEARCH.first_stride
     direction: float = 0.0
+    least: float = SEARCH.least_penalty
 
     def tune(self, products: Array, dispersion: float) -> None:
         """`products` has w v, summed over the folds, for each parameter under this penalty."""
@@ -50,7 +51,7 @@ class Penalty:
         growth = SEARCH.stride_cut if direction * self.direction < 0 else SEARCH.stride_growth
         self.stride, self.direction = min(self.stride * growth, SEARCH.longest_stride), direction
         moved = self.value * math.exp(-self.stride * direction)
-        self.value = max(SEARCH.least_penalty, min(moved, SEARCH.most_penalty))
+        self.value = max(self.least, min(moved, SEARCH.most_penalty))
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,7 @@ class FoldTerm:
         self, factors: tuple[str, ...], groups: Groups, penalty: float, curve: Curve | None
     ):
         self.factors, self.groups, self.curve = factors, groups, curve
-        self.penalty = Penalty(penalty)
+        self.penalty = Penalty(penalty, least=SEARCH.least_penalty * groups.square)
         self.weights = lanes(groups.size)
         self.worth = 0.0
         """Roughly the training log-likelihood that the term explains."""
