@@ -100,7 +100,7 @@ def _needs_shift(sample: ScoredSample, term: int) -> bool:
     if not _is_id(scorer.encoder, term):
         return False
     slots = slots_of(scorer.table, scorer.encoder.term_keys(term, sample.cells).keys)
-    return np.count_nonzero(slots["key"] == 0) < FITTED_SHARE * len(slots)
+    return bool(np.mean(slots["key"] == 0) < FITTED_SHARE)
 
 
 def _is_id(encoder: Encoder, term: int) -> bool:

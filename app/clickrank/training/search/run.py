@@ -14,6 +14,7 @@ from clickrank.training.search.crosses import Crosses
 from clickrank.training.search.folds import Folds
 from clickrank.training.search.groups import Groups
 from clickrank.training.search.lanes import FOLDS, sum_by_key
+from clickrank.training.search.sample import is_binary
 from clickrank.training.search.settings import SEARCH
 from clickrank.training.search.splits import Split
 from clickrank.training.search.terms import Curve, FoldTerm, Penalty
@@ -52,7 +53,8 @@ def run(candidates: CandidateFactors, sample: Batch, split: Split) -> Result:
     terms, worths = list(map(_recipe_term, folds.terms)), [term.worth for term in folds.terms]
     given = sum(term.factors in candidates.first_terms for term in terms)
     luck = SEARCH.luck_a_term * given + SEARCH.least_gain * (len(terms) - given)
-    offset = 0.0 if split.is_forward else folds.offset  # Going forward it is mostly drift.
+    # Going forward the offset is mostly drift, and with aggregated rows it is that of new values.
+    offset = folds.offset if is_binary(sample) and not split.is_forward else 0.0
     return Result(terms, worths, offset, (base_loss - folds.loss) / base_dispersion - luck)
 
 

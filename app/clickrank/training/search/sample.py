@@ -33,7 +33,7 @@ def keys_a_row(recipe: Recipe, sample: Batch) -> float:
 
 def weight_scale(sample: Batch) -> float:
     """How many times a row counts, where rows are single trials with weights. Else 1."""
-    return float(sample.trials @ sample.trials / sample.trials.sum()) if _is_binary(sample) else 1
+    return float(sample.trials @ sample.trials / sample.trials.sum()) if is_binary(sample) else 1
 
 
 def thinned(sample: Batch, rows: int, random: np.random.Generator) -> Batch:
@@ -41,7 +41,7 @@ def thinned(sample: Batch, rows: int, random: np.random.Generator) -> Batch:
     if len(sample) <= rows:
         return sample
     clicked, chances = sample.clicks > 0, np.ones(len(sample))
-    if _is_binary(sample):
+    if is_binary(sample):
         is_common = clicked == (clicked.mean() > 0.5)
         rare = np.count_nonzero(~is_common)
         chances[is_common] = min(max(SEARCH.majority * rare, rows - rare) / is_common.sum(), 1)
@@ -54,7 +54,7 @@ def with_rows_split(sample: Batch, random: np.random.Generator) -> Batch:
     A report with one row for each ad would otherwise never show that an ad's rate repeats.
     """
     is_split = (sample.trials >= 2 * FOLDS) & (random.random(len(sample)) < 0.5)
-    if _is_binary(sample) or not is_split.any():
+    if is_binary(sample) or not is_split.any():
         return sample
     rows = np.concatenate([np.flatnonzero(~is_split), np.flatnonzero(is_split).repeat(FOLDS)])
     clicks, misses = (
@@ -70,5 +70,5 @@ def _dealt(totals: Array, random: np.random.Generator) -> Array:
     return (totals[:, None] * shares).ravel()
 
 
-def _is_binary(sample: Batch) -> bool:
+def is_binary(sample: Batch) -> bool:
     return bool(((sample.clicks == 0) | (sample.clicks == sample.trials)).all())
