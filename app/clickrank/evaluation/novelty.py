@@ -52,7 +52,7 @@ class Novelty:
     def sums(self, cells: Cells, probabilities: Array, clicks: Array, misses: Array) -> Array:
         """`[side, line]`. The sums of separate rows add up to those of them all."""
         encoder = self.scorer.encoder
-        keys = encoder.term_keys(encoder.text_terms[self.field], cells)
+        keys = encoder.term_keys(encoder.text_terms[self.field], cells).keys
         is_new = slots_of(self.scorer.table, keys)["key"] == 0
         sides = np.array([is_new, ~is_new]) & (cells.values[self.field] != MISSING)
         predicted = probabilities * (clicks + misses)
