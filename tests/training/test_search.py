@@ -108,7 +108,7 @@ def test_a_number_far_outside_the_training_range_scores_as_its_end(bench):
 def test_with_a_time_each_fold_is_judged_only_on_rows_after_those_it_learns():
     random = np.random.default_rng(0)
     times, clicks = random.integers(30, size=3000).astype(float), random.integers(2, size=3000)
-    split = split_of(Batch({}, clicks, np.ones(3000), times), times, random)
+    split = split_of(Batch({}, clicks, np.ones(3000), times), times, np.arange(3000), random)
     for trained, held in zip(split.trained.T, split.held.T, strict=True):
         assert times[trained > 0].max() < times[held > 0].min()
     assert split.held.sum(axis=1).max() == pytest.approx(1)

@@ -158,6 +158,8 @@ class Term(Frozen, frozen=True):
     shared_penalty: Penalty | None = None
     """If set, the weights share a prior mean with this penalty: a curve over a number's bins or,
     in any other term, over how often each value was seen."""
+    unseen_offset: float | None = None
+    """What rows with a new value of this term lacked in cross-validation, in log-odds."""
 
 
 @dataclass(frozen=True)

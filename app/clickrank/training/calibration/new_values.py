@@ -52,6 +52,9 @@ def shifts_from_training(sample: ScoredSample) -> Array:
             shifts[term] += rare.shift_to_keep_clicks(shifted)
     for term in (term for term in as_new if encoder.recipe.time and not terms[term].shared_penalty):
         shifts[term] += _popularity(sample, term, groups, shifts)
+    for term, (_, _, gone) in as_new.items():  # Cross-validation has measured these rows' total.
+        if (offset := terms[term].unseen_offset) is not None:
+            shifts[term] += offset - sum(shifts[t] * rows.mean() for t, rows in gone.items())
     return shifts
 
 

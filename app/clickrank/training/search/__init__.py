@@ -25,7 +25,7 @@ from clickrank.training.search.sample import (
     with_rows_split,
 )
 from clickrank.training.search.settings import SEARCH
-from clickrank.training.search.splits import split_of
+from clickrank.training.search.splits import runs_of, split_of
 from clickrank.training.validation.holdout import times_of
 
 
@@ -42,10 +42,15 @@ def search(recipe: Recipe, sample: Batch, quantities: frozenset[str], seed: int)
     scale = weight_scale(sample)
     sample = replace(sample, clicks=sample.clicks / scale, trials=sample.trials / scale)
     candidates = CandidateFactors(recipe, sample, quantities)
-    if candidates.tell_rows_apart and (split := with_rows_split(sample, random)) is not sample:
+    runs = runs_of(candidates.categories, len(sample))
+    are_rows_apart = runs[-1] == len(runs) - 1 and any(
+        2 * values.size > len(sample) for values in candidates.categories
+    )
+    if are_rows_apart and (split := with_rows_split(sample, random)) is not sample:
         sample, candidates = split, CandidateFactors(recipe, split, quantities)
-    runs = max(min(rows // 2 // len(sample), SEARCH.most_runs), 1)
-    splits = [split_of(sample, times_of(sample, recipe), random) for _ in range(runs)]
+        runs = np.arange(len(sample))
+    repeats = max(min(rows // 2 // len(sample), SEARCH.most_runs), 1)
+    splits = [split_of(sample, times_of(sample, recipe), runs, random) for _ in range(repeats)]
     results = list(ordered_map(lambda split: run(candidates, sample, split), splits))
     if np.mean([result.gain for result in results]) < SEARCH.least_signal:
         held = [
@@ -76,7 +81,16 @@ def _averaged(results: list[Result], candidates: CandidateFactors, scale: float)
         if factors == (candidates.recipe.ad_id,):
             penalty = min(penalty, SEARCH.most_ad_penalty * scale)
         shared_penalty = _pooled(shared, len(results), scale) if shared else None
-        terms.append(Term(factors=factors, penalty=penalty, shared_penalty=shared_penalty))
+        offsets = [term.unseen_offset for term in found[factors] if term.unseen_offset]
+        offset = round(float(np.mean(offsets)), 3) if offsets else None
+        terms.append(
+            Term(
+                factors=factors,
+                penalty=penalty,
+                shared_penalty=shared_penalty,
+                unseen_offset=offset,
+            )
+        )
     return terms
 
 

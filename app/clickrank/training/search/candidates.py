@@ -14,6 +14,7 @@ from clickrank.features.recipe import Derived, Factor, Field, Part, Recipe, Term
 from clickrank.logs import Batch
 from clickrank.training.search.groups import Groups
 from clickrank.training.search.relations import related_numbers
+from clickrank.training.search.sample import is_binary
 from clickrank.training.search.settings import SEARCH
 
 
@@ -44,14 +45,15 @@ class CandidateFactors:
         self.first_terms = [*((name,) for name in own), *declared]
         roles = (recipe.ad_id, recipe.position)
         kept = [(name,) for name in own if self.by_name[name].factor.field.name in roles]
-        self.kept_terms = {*kept, *declared}
+        ids = [(name,) for name in own if self.by_name[name].factor.view is View.CATEGORY]
+        self.finest = None if is_binary(sample) or not ids else ids[-1]
+        """Where rows are aggregated, the category that comes closest to telling them apart."""
+        self.kept_terms = {*kept, *declared, self.finest}
         """Never dropped, however weak."""
 
     @property
-    def tell_rows_apart(self) -> bool:
-        """Whether some category seldom repeats."""
-        categories = (c.groups for c in self.by_name.values() if c.factor.view is View.CATEGORY)
-        return any(2 * groups.size > len(groups.rows) for groups in categories)
+    def categories(self) -> list[Groups]:
+        return [each.groups for each in self.by_name.values() if each.factor.view is View.CATEGORY]
 
     def groups(self, factors: tuple[str, ...]) -> Groups:
         parts = sorted((self.by_name[name].groups for name in factors), key=lambda part: part.size)

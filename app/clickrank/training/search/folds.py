@@ -3,6 +3,7 @@
 import numpy as np
 
 from clickrank.compiled import Array, kernel, reordering_kernel
+from clickrank.solvers.likelihood import row_terms
 from clickrank.training.curves import LEVELS_PER_DOUBLING, frequency_levels
 from clickrank.training.search.groups import Groups
 from clickrank.training.search.lanes import (
@@ -70,6 +71,20 @@ class Folds:
         self.terms.remove(term)
         term.withdraw(self._rows)
 
+    def offset_of_new(self, groups: Groups) -> float | None:
+        """What the held-out rows lack whose key their fold never learnt, if many are such."""
+        trained = np.tile(self.split.trained, 2)
+        counts = sum_by_key(groups.keys, groups.rows, trained, trained, groups.size)[0]
+        is_new = (counts[groups.keys, :FOLDS] == 0) & (self.split.held > 0)
+        if is_new.sum() < SEARCH.least_new_share * len(is_new):
+            return None
+        clicks, trials = (each[is_new.nonzero()[0]] for each in self._outcomes)
+        log_odds, offset = self._rows.margins[FIRST_HALF][is_new].astype(float), 0.0
+        for _ in range(SEARCH.sweeps_a_round):
+            _, slopes, curvatures = row_terms(log_odds + offset, clicks, trials)
+            offset -= float(np.clip(slopes.sum() / curvatures.sum(), -1, 1))
+        return offset
+
     def gain(self, groups: Groups) -> tuple[float, float]:
         """What a new term would add to the held-out log-likelihood, and at which penalty."""
         rows, entries = self._candidate_rows, (groups.keys, groups.rows, groups.values)
@@ -85,8 +100,8 @@ class Folds:
         return float(gains.max() + self._gain_by_frequency(groups, sums)) / self.dispersion, penalty
 
     def _gain_by_frequency(self, groups: Groups, sums: Array) -> float:
-        """Going forward it is left out, since the counts would tell a fold of its future."""
-        if groups.size <= SEARCH.many_keys or self.split.is_forward:
+        """Only for random folds: the counts would tell any other of rows that it cannot know."""
+        if groups.size <= SEARCH.many_keys or not self.split.is_random:
             return 0.0
         levels = frequency_levels(groups.counts - 1) // LEVELS_PER_DOUBLING
         keys = np.arange(groups.size, dtype=np.int32)

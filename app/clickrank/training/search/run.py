@@ -55,6 +55,12 @@ def run(candidates: CandidateFactors, sample: Batch, split: Split) -> Result:
     luck = SEARCH.luck_a_term * given + SEARCH.least_gain * (len(terms) - given)
     # Going forward the offset is mostly drift, and with aggregated rows it is that of new values.
     offset = folds.offset if is_binary(sample) and not split.is_forward else 0.0
+    if (finest := candidates.finest) and not split.is_forward:
+        lacking = folds.offset_of_new(candidates.groups(finest))
+        terms = [
+            t.model_copy(update={"unseen_offset": lacking}) if t.factors == finest else t
+            for t in terms
+        ]
     return Result(terms, worths, offset, (base_loss - folds.loss) / base_dispersion - luck)
 
 
@@ -119,8 +125,8 @@ def _fold_term(
 
 
 def _by_frequency(groups: Groups, split: Split) -> tuple[Array, Array]:
-    """The keys' levels and their basis. Going forward, a fold counts only the rows of its past."""
-    if not split.is_forward:
+    """The keys' levels and their basis. Unless it is random, a fold counts only its own rows."""
+    if split.is_random:
         return frequency_levels(groups.counts - 1), frequency_curve()[None]
     trained = np.tile(split.trained, 2)
     counts = sum_by_key(groups.keys, groups.rows, trained, trained, groups.size)[0, :, :FOLDS]

@@ -22,6 +22,12 @@ class SearchSettings:
     rare_count: int = 3  # A prior by frequency needs keys with so few rows...
     rare_share: float = 0.02  # ...in this share of the rows.
 
+    # Runs of rows, like the variants of one test, in a log without a time.
+    local_share: float = 0.5  # Of a field's repeats, in the very next row: the log keeps runs.
+    fewest_runs: int = 200  # Fewer are a sorted log, whose values will come again.
+    whole_runs: float = 0.75  # The others are dealt out, so that a known id still earns a weight.
+    least_new_share: float = 0.1  # Of the rows: with so many new, their offset can be measured.
+
     # The views of a number.
     fine_bins: int = 64  # Many, since a shared curve keeps neighbours from following noise.
     coarse_bins: tuple[int, ...] = (4, 16)  # For crosses, whose keys would otherwise be rare.

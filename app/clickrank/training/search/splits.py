@@ -1,11 +1,13 @@
 """Which rows each fold learns from, and which it is judged on."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
 from clickrank.compiled import Array
 from clickrank.logs import Batch
+from clickrank.training.search.groups import Groups
 from clickrank.training.search.lanes import FOLDS
 from clickrank.training.search.settings import SEARCH
 
@@ -17,17 +19,41 @@ class Split:
     held: Array
     """How much a row counts in each fold's held-out loss. No row counts more than once in all."""
     is_forward: bool = False
+    is_random: bool = False
+    """Row by row. Only then is a value's count in the whole sample one that a later row meets."""
 
     @classmethod
-    def of_folds(cls, folds: Array) -> "Split":
+    def of_folds(cls, folds: Array, is_random: bool = True) -> "Split":
         held = (folds[:, None] == np.arange(FOLDS)).astype(np.float32)
-        return cls(1 - held, held)
+        return cls(1 - held, held, is_random=is_random)
 
 
-def split_of(sample: Batch, times: Array | None, random: np.random.Generator) -> Split:
-    """Forward in time where that is possible, and otherwise at random."""
-    forward = None if times is None else _forward(sample, times, random)
-    return forward or Split.of_folds(random.permutation(len(sample)) % FOLDS)
+def split_of(sample: Batch, times: Array | None, runs: Array, random: np.random.Generator) -> Split:
+    """Forward in time where that is possible, and otherwise at random.
+
+    `runs` numbers the runs of rows that belong together. Most stay in one fold, as later ones
+    will be new as a whole.
+    """
+    if forward := None if times is None else _forward(sample, times, random):
+        return forward
+    folds = random.permutation(len(sample)) % FOLDS
+    if runs[-1] == len(runs) - 1:
+        return Split.of_folds(folds)
+    is_whole = random.random(runs[-1] + 1) < SEARCH.whole_runs
+    by_run = random.permutation(runs[-1] + 1) % FOLDS
+    return Split.of_folds(np.where(is_whole[runs], by_run[runs], folds), is_random=False)
+
+
+def runs_of(categories: Iterable[Groups], rows: int) -> Array:
+    """Neighbours are in one run where they share a value that is seldom met anywhere else."""
+    is_same = np.zeros(rows - 1, bool)
+    for values in categories:
+        repeats = values.keys[1:] == values.keys[:-1]
+        is_local = np.count_nonzero(repeats) > SEARCH.local_share * (rows - values.size)
+        if is_local and values.size > SEARCH.fewest_runs and values.size < 0.9 * rows:
+            is_same |= repeats
+    runs = np.append(0, np.cumsum(~is_same))
+    return runs if runs[-1] > SEARCH.fewest_runs else np.arange(rows)
 
 
 def _forward(sample: Batch, times: Array, random: np.random.Generator) -> Split | None:

@@ -14,6 +14,7 @@ from clickrank.training.period import DAY, Period
 MOST_ROWS = 200_000
 FEWEST_ROWS = 50
 """A log needs this many to spare any."""
+RUN_ROWS = 25
 SMALL_LOG = 5_000
 GOLDEN_RATIO = (5**0.5 - 1) / 2
 
@@ -23,6 +24,8 @@ class Order:
     by_time: bool
     clumped: bool
     """Sorted by the label or a field, so that a stream would forget what came first."""
+    has_runs: bool
+    """Neighbouring rows often share a value, as the variants of one test do."""
 
     @classmethod
     def of(cls, sample: Batch, recipe: Recipe) -> "Order":
@@ -32,8 +35,9 @@ class Order:
         codes = encoder.codes(encoder.cells(sample.columns, len(sample)))
         kinds = [factor.field.kind for factor in encoder.factors]
         columns = [row for row, kind in zip(codes, kinds, strict=True) if kind is not Kind.TIME]
-        by_field = any(_stickiness(column) > (0.995 if by_time else 0.8) for column in columns)
-        return cls(by_time, by_field or _stickiness(sample.clicks > 0) > 0.8)
+        stickiest = max(map(_stickiness, columns), default=0)
+        by_field = stickiest > (0.995 if by_time else 0.8)
+        return cls(by_time, by_field or _stickiness(sample.clicks > 0) > 0.8, stickiest > 0.3)
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,8 @@ class Holdout:
     """Of every row, if known: a row's number is the same in every format, and its place is not."""
     horizon: float = np.inf
     """A time past this is a wild clock, and ranks as a missing one does."""
+    blocks: int = 0
+    """If set, the log is cut into so many, and each is held out whole or not at all."""
 
     def mask(self, batch: Batch) -> Array:
         return self.ranks(batch) >= self.cutoff
@@ -58,7 +64,7 @@ class Holdout:
         if self.places is not None:
             ties = np.searchsorted(self.places, ties) / len(self.places)
         if self.seed is not None:
-            ties = _scattered(ties, self.seed)
+            ties = _scattered(np.floor(ties * self.blocks) if self.blocks else ties, self.seed)
         if not self.time:
             return ties
         times = batch.columns[self.time]
@@ -83,6 +89,14 @@ def choose_holdout(
         holdout = replace(holdout, cutoff=float(np.quantile(holdout.ranks(sample), 1 - share)))
     elif in_order:
         holdout = Holdout("the last rows", 1 - share, places=places)
+    elif order.has_runs and rows >= SMALL_LOG:
+        holdout = Holdout(
+            "runs of rows picked at random",
+            1 - share,
+            seed=seed,
+            places=places,
+            blocks=rows // RUN_ROWS,
+        )
     else:
         holdout = Holdout("rows picked at random", 1 - share, seed=seed, places=places)
     kept = ~holdout.mask(sample)
