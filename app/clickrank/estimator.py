@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from copy import copy
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -49,6 +50,9 @@ class ClickClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         l1: float = 0.0,
         categorical: Sequence[str] = (),
         numeric: Sequence[str] = (),
+        text: Sequence[str] = (),
+        lists: Sequence[str] = (),
+        vectors: Sequence[str] = (),
         ignore: Sequence[str] = (),
         crosses: Sequence[str] = (),
         ad_id: str | None = None,
@@ -59,6 +63,7 @@ class ClickClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     ) -> None:
         self.search, self.plain, self.solver, self.l2, self.l1 = search, plain, solver, l2, l1
         self.categorical, self.numeric, self.ignore = categorical, numeric, ignore
+        self.text, self.lists, self.vectors = text, lists, vectors
         self.crosses, self.ad_id, self.time, self.position = crosses, ad_id, time, position
         self.negative_rate, self.random_state = negative_rate, random_state
 
@@ -156,15 +161,18 @@ class ClickClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _options(self, label: str, weight: str | None) -> Options:
         lists = (self.categorical, self.numeric, self.ignore, self.crosses)
         categorical, numeric, ignore, crosses = map(_as_tuple, lists)
+        text, listed, vectors = map(_as_tuple, (self.text, self.lists, self.vectors))
         roles = (self.ad_id, self.time, self.position)
         if not self._by_name:
-            named = set(map(canonical, filter(None, (*categorical, *ignore, *roles))))
+            stated = (*categorical, *text, *listed, *vectors, *ignore, *roles)
+            named = set(map(canonical, filter(None, stated)))
             numeric += tuple(name for name in self._names if name not in named)
         seed = self.random_state
         if not isinstance(seed, int | np.integer):
             seed = check_random_state(seed).randint(2**31 - 1)
+        declared = Declared(label, *roles, None, categorical, numeric, ignore, crosses)
         return Options(
-            declared=Declared(label, *roles, None, categorical, numeric, ignore, crosses),
+            declared=replace(declared, text=text, lists=listed, vectors=vectors),
             search=self.search,
             plain=self.plain,
             weight=weight,

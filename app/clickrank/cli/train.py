@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from clickrank.training.train import Live, Trained
 
 NOT_PROMOTED = 3
+LISTS = typer.Option("--list", metavar="A,B", help="Read these as lists, like a|b|c.")
 SOLVER_HELP = "auto, gd, sgd, minibatch, newton, dfp, bfgs, lbfgs or ftrl."
 
 
@@ -49,6 +50,9 @@ def train(
     position: Annotated[str | None, option("COL", "The slot shown.  [default: position]")] = None,
     categorical: Annotated[list[str] | None, option("A,B", "Read these as categories.")] = None,
     numeric: Annotated[list[str] | None, option("A,B", "Read these as numbers.")] = None,
+    text: Annotated[list[str] | None, option("A,B", "Read these as text, word by word.")] = None,
+    lists: Annotated[list[str] | None, LISTS] = None,
+    vector: Annotated[list[str] | None, option("A,B", "Read these as vectors.")] = None,
     ignore: Annotated[list[str] | None, option("A,B", "Leave these out.")] = None,
     cross: Annotated[list[str] | None, option("A:B", "Add a cross of 2 or 3 columns.")] = None,
     recipe: Annotated[Path | None, option("FILE", "A recipe from an earlier run.")] = None,
@@ -80,9 +84,9 @@ def train(
     from clickrank.training.publishing import publish
     from clickrank.training.train import train as fit
 
-    lists = map(listed_names, (categorical, numeric, ignore, cross))
+    names = map(listed_names, (categorical, numeric, ignore, cross, text, lists, vector))
     options = Options(
-        declared=Declared(outcome.label, ad_id, time, position, time_zone, *lists),
+        declared=Declared(outcome.label, ad_id, time, position, time_zone, *names),
         recipe=read_recipe(recipe) if recipe else None,
         search=not no_search,
         plain=plain,

@@ -1,7 +1,8 @@
 """From records, which map names to texts, to the cells that a file's rows would have.
 
 All the values of a request are joined into one buffer and read by one kernel. It leaves what is
-rare (times, lists, oddly spelled numbers, mistakes) to Python.
+rare (times, oddly spelled numbers, mistakes) to Python, which hands each field of texts, lists or
+vectors to the kernels that files use.
 """
 
 from collections import defaultdict
@@ -9,6 +10,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache, partial
 from itertools import chain
 from operator import itemgetter
+from typing import Any
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -21,10 +23,12 @@ from clickrank.features.encoder import MISSING_NUMBER, Cells, Encoder
 from clickrank.features.hashing import MISSING, category_code, fold_case, has_exponent, text_end
 from clickrank.features.layouts import END_OF_ROW, NO_FIELD, RecordLayout, layout_of
 from clickrank.features.recipe import Field
-from clickrank.features.texts import SEPARATOR, texts_of
+from clickrank.features.texts import SEPARATOR, Texts, texts_of
 from clickrank.values.categories import is_composed, joined_list
+from clickrank.values.limits import MAX_ITEMS, TOO_MANY_ITEMS
 from clickrank.values.plain import ValueReader, local_seconds
 from clickrank.values.spelling import TYPED
+from clickrank.values.vectors import are_faulty, parse_vectors, vector_fault
 
 Record = dict[str, bytes]
 """Texts in UTF-8. A list's text starts with ITEM_SEPARATOR, and a null's is empty."""
@@ -55,7 +59,7 @@ class RecordReader:
         self._readers = {
             number: ValueReader(field, recipe.time_zone)
             for number, field in enumerate(recipe.fields)
-            if not field.is_text
+            if field.kind in (Kind.NUMBER, Kind.TIME)
         }
 
     def read(
@@ -112,9 +116,13 @@ class RecordReader:
                     if value is None:
                         raise _refusal(field, column[row], records[row], place(row), reader)
                     numbers[row] = value
-            elif field.kind is Kind.LIST:
-                lists = list(map(joined_list, texts))
-                values[number, list(column)], items = self._encoder.item_cells(number, lists, items)
+            elif field.has_items:
+                parts, faults = _parts(field, texts)
+                for at, fault in faults:
+                    row = list(column)[at]
+                    where = (*place(row), _sent_name(field, records[row]))
+                    raise RequestError(f"this value {fault}", where)
+                values[number, list(column)], items = self._encoder.item_cells(number, parts, items)
             else:
                 for row in (row for row in column if column[row].startswith(ITEM_SEPARATOR)):
                     raise _refusal(field, column[row], records[row], place(row))
@@ -150,6 +158,25 @@ def _with_nul(record: Record) -> list[str]:
     return [name for name, text in record.items() if b"\0" in text]
 
 
+def _parts(field: Field, texts: list[str]) -> tuple[Any, Iterable[tuple[int, str]]]:
+    """These texts, lists or vectors as a file's column has them, and the place of each fault."""
+    if field.kind is Kind.TEXT:
+        return texts, ()
+    if field.kind is Kind.VECTOR:
+        spans, length = Texts.of(texts), field.length or 1
+        vectors, counts = parse_vectors(spans.data, spans.starts, spans.ends, length)
+        faulty = are_faulty(counts, length).nonzero()[0].tolist()
+        return vectors, ((at, vector_fault(counts[at], length)) for at in faulty)
+    separator = field.separator or ITEM_SEPARATOR
+    lists = [joined_list(text).replace(separator, ITEM_SEPARATOR) for text in texts]
+    too_long = (at for at, text in enumerate(lists) if text.count(ITEM_SEPARATOR, 1) >= MAX_ITEMS)
+    return lists, ((at, TOO_MANY_ITEMS) for at in too_long)
+
+
+def _sent_name(field: Field, record: Record) -> str:
+    return next(name for name in record if canonical(name) == canonical(field.name))
+
+
 def _refusal(
     field: Field,
     text: str,
@@ -157,7 +184,7 @@ def _refusal(
     place: tuple[str | int, ...],
     reader: ValueReader | None = None,
 ) -> RequestError:
-    sent = next(name for name in record if canonical(name) == canonical(field.name))
+    sent = _sent_name(field, record)
     if reader and not text.startswith(ITEM_SEPARATOR):
         return RequestError(reader.fault(text), (*place, sent))
     return RequestError(f"this field takes one {field.kind}, not a list", (*place, sent))

@@ -1,6 +1,6 @@
 """Columns of text as spans of one byte buffer, which is how Arrow holds them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,7 +18,7 @@ from clickrank.features.hashing import (
 from clickrank.features.recipe import Field
 from clickrank.features.words import split_words
 from clickrank.nulls import is_valid
-from clickrank.values.categories import is_composed, normal_form
+from clickrank.values.categories import is_composed, normal_form, plain_form
 
 SEPARATOR = ord(ITEM_SEPARATOR)
 LAST_ASCII = 0x7F
@@ -57,7 +57,7 @@ class Texts:
         return Texts(_fold(*self._arguments()), self.starts, self.ends, self.picks)
 
     def normalized(self, are_lists: bool) -> "Texts":
-        """Each text in its normal form. The few that may change are written again at the end."""
+        """Each text in its normal form."""
         data, starts, ends = self._arguments()
         used = data[starts.min(initial=len(data)) : ends.max(initial=0)]
         is_ascii, has_signs = _survey(used)
@@ -70,10 +70,19 @@ class Texts:
             odd = np.unique(rows[_with_exponent(*items._arguments())])
         else:
             odd = np.flatnonzero(_with_exponent(data, starts, ends))
+        return self._rewritten(odd, normal_form)
+
+    def plain(self) -> "Texts":
+        """Each text in its plain form."""
+        return self._rewritten(np.flatnonzero(_beyond_ascii(*self._arguments())), plain_form)
+
+    def _rewritten(self, odd: Array, form: Callable[[str], str]) -> "Texts":
+        """The few texts that may change are written again at the end."""
         if not len(odd):
             return self
+        data, starts, ends = self._arguments()
         old = [data[starts[at] : ends[at]].tobytes() for at in odd.tolist()]
-        forms = {text: normal_form(text.decode(errors="replace")) for text in set(old)}
+        forms = {text: form(text.decode(errors="replace")) for text in set(old)}
         new = _of_strings([forms[text] for text in old])
         starts, ends = starts.copy(), ends.copy()
         starts[odd], ends[odd] = new.starts + len(data), new.ends + len(data)
@@ -102,7 +111,10 @@ def texts_of(field: Field, column: Any) -> Texts:
     if not field.normalize:
         texts = Texts.of(column)
     elif isinstance(column, list):
-        texts = _of_strings(list(map(normal_form, column)))
+        form = plain_form if field.kind is Kind.TEXT else normal_form
+        texts = _of_strings(list(map(form, column)))
+    elif field.kind is Kind.TEXT:
+        texts = Texts.of(column).plain()
     else:
         texts = Texts.of(column).normalized(field.kind is Kind.LIST)
     return texts.folded() if field.fold_case else texts
@@ -150,6 +162,17 @@ def _survey(data: Array) -> tuple[bool, bool]:
         bits = np.uint8(bits | data[at + 1])
         signs = np.uint8(signs | starts_exponent(data[at], data[at + 1]))
     return bool(bits <= LAST_ASCII), bool(signs)
+
+
+@kernel
+def _beyond_ascii(data: Array, starts: Array, ends: Array) -> Array:
+    found = np.empty(len(starts), np.bool_)
+    for text in range(len(starts)):
+        bits = np.uint8(0)
+        for byte in data[starts[text] : ends[text]]:
+            bits = np.uint8(bits | byte)
+        found[text] = bits > LAST_ASCII
+    return found
 
 
 @kernel

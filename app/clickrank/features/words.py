@@ -8,6 +8,7 @@ currency signs and the marks ! ? % are words too.
 import numpy as np
 
 from clickrank.compiled import Array, inlined, kernel
+from clickrank.values.limits import MAX_WORDS
 
 GAP, LETTER, APOSTROPHE, SINGLE = range(4)
 GAPS = (
@@ -35,18 +36,23 @@ CLASSES = _classes()
 
 @kernel
 def split_words(data: Array, starts: Array, ends: Array) -> tuple[Array, Array, Array]:
-    """Where each word of these UTF-8 texts starts and ends, and its text's number."""
+    """Where each word of these UTF-8 texts starts and ends, and its text's number.
+
+    Only a text's first MAX_WORDS are found.
+    """
     size = 0
     for row in range(len(starts)):
-        size += ends[row] - starts[row]
+        size += min(ends[row] - starts[row], MAX_WORDS)
     words, count = np.empty((3, size), np.int32), 0  # Only the start of each line is touched.
     for row in range(len(starts)):
-        at, before = starts[row], GAP
+        at, before, limit = starts[row], GAP, count + MAX_WORDS
         while at < ends[row]:
             kind, width = _character(data, at, ends[row])
             if kind == LETTER and before in (LETTER, APOSTROPHE):
                 words[1, count - 1] = at + width
             elif kind in (LETTER, SINGLE):
+                if count == limit:
+                    break
                 words[0, count], words[1, count], words[2, count] = at, at + width, row
                 count += 1
             before = GAP if kind == APOSTROPHE and before != LETTER else kind

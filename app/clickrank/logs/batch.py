@@ -20,7 +20,8 @@ def random_stream(*seeds: int) -> np.random.Generator:
 @dataclass(frozen=True)
 class Batch:
     columns: dict[str, Any]
-    """Categories and lists as Arrow text, plain or dictionary; numbers and times as `Floats`."""
+    """Categories, texts and lists as Arrow text, plain or dictionary; numbers and times as
+    `Floats`; vectors as single-precision `[row, dimension]`, NaN where one is missing."""
     clicks: Floats
     trials: Floats
     """Both weighted, and zero where no outcome is wanted."""
@@ -36,7 +37,7 @@ class Batch:
         """The rows at these indices, or where this mask is true."""
         rows = np.flatnonzero(rows) if rows.dtype == bool else rows
         return Batch(
-            {name: column.take(rows) for name, column in self.columns.items()},
+            {name: _taken(column, rows) for name, column in self.columns.items()},
             self.clicks[rows],
             self.trials[rows],
             self.place[rows],
@@ -71,8 +72,12 @@ class Batch:
         if name in self.columns:
             return self.columns[name]
         if isinstance(example, np.ndarray):
-            return np.full(len(self), np.nan)
+            return np.full((len(self), *example.shape[1:]), np.nan, example.dtype)
         return pa.nulls(len(self), pa.string())
+
+
+def _taken(column: Any, rows: NDArray[Any]) -> Any:
+    return column.take(rows, axis=0) if isinstance(column, np.ndarray) else column.take(rows)
 
 
 def _joined(pieces: list[Any]) -> Any:

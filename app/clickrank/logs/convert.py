@@ -9,8 +9,10 @@ from functools import partial
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from clickrank.columns import Kind, canonical
+from clickrank.columns import ITEM_SEPARATOR, Kind, canonical
+from clickrank.compiled import Array
 from clickrank.errors import LogError, NotANumberError
 from clickrank.logs.batch import Batch
 from clickrank.logs.formats.schemas import conformed
@@ -18,9 +20,19 @@ from clickrank.logs.formats.source import BAD_ROWS, SKIP_CURE, RawRows, Selectio
 from clickrank.logs.options import Outcome, ReadOptions, ReadSchema
 from clickrank.logs.sniffing.labels import label_values
 from clickrank.logs.sniffing.resolver import FormatResolver
-from clickrank.values.cells import Floats, Mask, as_category, as_list, as_text
+from clickrank.values.cells import (
+    Floats,
+    Mask,
+    as_category,
+    as_floats,
+    as_list,
+    as_text,
+    as_vectors,
+)
+from clickrank.values.limits import MAX_ITEMS, MAX_VALUE_LENGTH, TOO_MANY_ITEMS
 from clickrank.values.numbers import Parsed, are_ids, parse_numbers
 from clickrank.values.times import parse_times
+from clickrank.values.vectors import are_faulty, vector_fault
 
 WATCHED_BYTES = 128 << 20
 """Up to this size, guessed numbers are parsed as text first, which shows any leading zero."""
@@ -90,13 +102,38 @@ class _Conversion:
         return batch.take(~self._bad) if self._bad.any() else batch
 
     def _column(self, name: str, kind: Kind) -> pa.Array | Floats:
-        if kind in (Kind.CATEGORY, Kind.TEXT):
+        if kind is Kind.CATEGORY:
             return as_category(self._cells(name))
+        if kind is Kind.TEXT:
+            return self._checked_texts(name)
         if kind is Kind.LIST:
-            return as_list(self._cells(name))
+            return self._checked_lists(name)
+        if kind is Kind.VECTOR:
+            return self._checked_vectors(name)
         parsed = self._checked_numbers(name) if kind is Kind.NUMBER else self._checked_times(name)
         self._skipped[f"cells of {name} read as missing"] += parsed.placeholders
         return parsed.values
+
+    def _checked_texts(self, name: str) -> pa.Array:
+        texts = as_text(self._cells(name))
+        if texts.nbytes > MAX_VALUE_LENGTH:
+            fault = f"has over {MAX_VALUE_LENGTH:,} characters, the limit of a text"
+            self._reject(as_floats(pc.utf8_length(texts)) > MAX_VALUE_LENGTH, name, fault)
+        return texts
+
+    def _checked_lists(self, name: str) -> pa.Array:
+        lists = as_list(self._cells(name), self._converter.schema.spelling(name).separator)
+        if (as_floats(pc.binary_length(lists)) >= MAX_ITEMS).any():
+            separators = as_floats(pc.count_substring(lists, ITEM_SEPARATOR))
+            self._reject(separators >= MAX_ITEMS, name, TOO_MANY_ITEMS)
+        return lists
+
+    def _checked_vectors(self, name: str) -> Array:
+        length = self._converter.schema.spelling(name).length or 1
+        vectors, counts = as_vectors(self._cells(name), length)
+        if (faulty := are_faulty(counts, length)).any():
+            self._reject(faulty, name, vector_fault(counts[faulty.argmax()], length))
+        return vectors
 
     def _checked_numbers(self, name: str) -> Parsed:
         parsed, error = self._numbers(name), partial(NotANumberError, column=name)
@@ -168,6 +205,7 @@ class _Conversion:
 
     def _message(self, row: int, name: str, fault: str) -> str:
         text = (as_text(self._cells(name)[row : row + 1])[0].as_py() or "").strip()
+        text = text.replace(ITEM_SEPARATOR, ", ")
         shown = repr(text[:60]) if text else "a blank"
         column = self._converter.spelled[name].strip()
         return f"{self._rows.where(row)}, column {column!r}: {shown} {fault}: {SKIP_CURE}."

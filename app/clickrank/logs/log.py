@@ -30,6 +30,7 @@ Job = Callable[[], Batch]
 
 SAMPLED_RUNS, PROFILED_RUNS = 32, 12
 PROFILED_CELLS, FEWEST_PROFILED_ROWS = 500_000, 2000
+PROFILED_BYTES = 32 << 20
 SECOND_LOOK = 20
 """Columns that seem empty are looked at again, in so many times more rows."""
 MEASURED_SOURCES = 8
@@ -127,7 +128,7 @@ class Log:
     @cached_property
     def _profiles(self) -> dict[str, Profile]:
         rows = max(PROFILED_CELLS // max(len(self.columns), 1), FEWEST_PROFILED_ROWS)
-        share = rows / max(self.estimated_rows, 1)
+        share = min(rows, PROFILED_BYTES / self._row_bytes()) / max(self.estimated_rows, 1)
         resolvers = {source: self._resolver(source) for source in self.sources}
         profiles = profile_columns(self.columns, self._windows(share, quick=True), resolvers)
         empty = [name for name in self.columns if profiles[name].empty]
@@ -137,6 +138,11 @@ class Log:
         if empty and share < 1:
             profiles |= profile_columns(empty, self._windows(SECOND_LOOK * share), resolvers)
         return profiles
+
+    def _row_bytes(self) -> float:
+        """Roughly, in memory. Texts and vectors make a row far larger than its cells' number."""
+        head = self.sources[0].head().table
+        return max(float(head.nbytes) / max(len(head), 1), 1)
 
     def _windows(self, share: float, quick: bool = False) -> dict[Source, Windows]:
         """Where in its sources to find runs of rows that make up this share of the log."""

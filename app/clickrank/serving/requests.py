@@ -27,13 +27,12 @@ from typing_extensions import TypedDict
 
 from clickrank.columns import ITEM_SEPARATOR
 from clickrank.features.layouts import MAX_NAME_LENGTH
+from clickrank.values.limits import MAX_ITEMS, MAX_VALUE_LENGTH
 from clickrank.values.spelling import TYPED
 
 MAX_ROWS = 10_000
 MAX_FIELDS = 4096
-MAX_VALUE_LENGTH = 8192
 MAX_ID_LENGTH = 256
-MAX_LIST_ITEMS = 1000
 MAX_DEPTH = 16
 
 ALL_BARE, ANY_MIX, BARE_ID, OBJECT = "<ids>", "<mix>", "<id>", "<object>"
@@ -109,7 +108,7 @@ Null = Annotated[Literal[None], AfterValidator(lambda _: "")]
 Truth = Annotated[StrictBool, AfterValidator(lambda truth: "true" if truth else "false")]
 Items = Annotated[
     list[Annotated[Text | Number | Null | Truth, Otherwise("not an item")]],
-    at_most(MAX_LIST_ITEMS),
+    at_most(MAX_ITEMS),
     # The leading separator tells a list of one item from that item.
     AfterValidator(lambda items: ITEM_SEPARATOR + ITEM_SEPARATOR.join(items)),
 ]
@@ -125,7 +124,7 @@ Value = Annotated[
     Utf8 | Annotated[PlainNumber, AS_UTF8] | TypedNumber | Encoded,
     Otherwise(
         f"a value is text of up to {MAX_VALUE_LENGTH} characters, a finite number, true, false, "
-        f"null, or a flat list of up to {MAX_LIST_ITEMS} of those"
+        f"null, or a flat list of up to {MAX_ITEMS} of those"
     ),
 ]
 FlatFeatures = Annotated[

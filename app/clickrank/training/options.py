@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, field
 
+from clickrank.columns import Kind
 from clickrank.errors import OptionError
 from clickrank.evaluation.scores import check_negative_rate
 from clickrank.features.recipe import Recipe
@@ -13,6 +14,13 @@ from clickrank.solvers.settings import STOCHASTIC
 DEFAULT_MEMORY = 2e9
 FEWEST_FEATURES = 10
 LARGEST_PENALTY = 1e30
+KIND_OPTIONS = {
+    Kind.CATEGORY: "--categorical",
+    Kind.NUMBER: "--numeric",
+    Kind.TEXT: "--text",
+    Kind.LIST: "--list",
+    Kind.VECTOR: "--vector",
+}
 
 
 @dataclass(frozen=True)
@@ -29,8 +37,18 @@ class Declared:
     ignore: tuple[str, ...] = ()
     crosses: tuple[str, ...] = ()
     """Each like `site:ad_id`."""
+    text: tuple[str, ...] = ()
+    lists: tuple[str, ...] = ()
+    vectors: tuple[str, ...] = ()
     lenient: frozenset[str] = field(default=frozenset(), kw_only=True)
     """Numbers among which text is a missing value."""
+
+    @property
+    def kinds(self) -> list[tuple[str, Kind, str]]:
+        """Each column whose kind is stated, that kind, and the option that states it."""
+        named = (self.categorical, self.numeric, self.text, self.lists, self.vectors)
+        options = zip(named, KIND_OPTIONS.items(), strict=True)
+        return [(name, kind, option) for names, (kind, option) in options for name in names]
 
 
 @dataclass(frozen=True)
@@ -108,4 +126,4 @@ class Options:
     def _declares(self) -> bool:
         """Whether more is declared than the roles, which may be repeated beside a recipe."""
         declared = self.declared
-        return any((declared.categorical, declared.numeric, declared.ignore, declared.crosses))
+        return any((declared.kinds, declared.ignore, declared.crosses))

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from clickrank.columns import canonical
+from clickrank.columns import Kind, canonical
 from clickrank.compiled import Array
 from clickrank.errors import LogError, OptionError
 from clickrank.features.encoder import Encoder
@@ -14,7 +14,7 @@ from clickrank.training.options import Options
 from clickrank.training.position import with_position
 from clickrank.training.progress import Progress
 from clickrank.training.schema.inference import Inference, with_codes_as_categories
-from clickrank.training.schema.roles import assign_roles, column, guessed_numbers
+from clickrank.training.schema.roles import assign_roles, column, guessed_numbers, spelling_of
 from clickrank.training.search import search
 from clickrank.training.search.sample import keys_a_row, rows_to_read
 from clickrank.training.validation.holdout import (
@@ -25,8 +25,8 @@ from clickrank.training.validation.holdout import (
     times_of,
 )
 
-ROWS_TO_INFER_FROM = 100_000
-ROWS_SHARE_OF_MEMORY = 0.4
+ROWS_TO_INFER_FROM, FEWEST_SAMPLED = 100_000, 2000
+ROWS_SHARE_OF_MEMORY, SAMPLE_SHARE_OF_MEMORY = 0.4, 0.05
 BYTES_PER_KEY, BYTES_PER_ROW, BYTES_PER_FEATURE = 4, 32, 500
 UNLIMITED = 2**31
 
@@ -73,6 +73,8 @@ def make_plan(log: Log, options: Options, progress: Progress) -> Plan:
     searching = options.search and not (options.plain or options.recipe)
     size = rows_to_read(len(log.columns))
     size = size if searching else min(size, ROWS_TO_INFER_FROM)
+    if not options.recipe or any(field.has_items for field in options.recipe.fields):
+        size = min(size, _rows_that_fit(log, options))
     is_whole = log.estimated_rows <= size
     outcome = _outcome(log, options)
     if options.resume and options.recipe:
@@ -123,6 +125,13 @@ def check_outcomes(
     )
 
 
+def _rows_that_fit(log: Log, options: Options) -> int:
+    """Of a sample, whose texts, lists and vectors take several times their size once encoded."""
+    contents = (profile.contents for profile in log.profile().values())
+    row_bytes = sum(each.cell_bytes for each in contents)
+    return int(SAMPLE_SHARE_OF_MEMORY * options.memory_budget / max(row_bytes, 1)) + FEWEST_SAMPLED
+
+
 def _outcome(log: Log, options: Options) -> Outcome:
     label = options.declared.label
     if options.recipe and not label and log.find(options.recipe.label):
@@ -143,6 +152,7 @@ def _first_recipe(
     """The given or inferred recipe, a sample of its fields, and the columns that were declared."""
     if options.recipe:
         _check_roles(options.recipe, options)
+        _check_lengths(options.recipe)
         sample = log.sample(wanted(options.recipe, outcome), rows, thorough)
         return options.recipe, sample, frozenset()
     roles = assign_roles(log, outcome, options.declared, options.plain)
@@ -151,11 +161,19 @@ def _first_recipe(
     schema = ReadSchema(
         roles.kinds, outcome, time_zone=zone, tentative=guessed_numbers(log, options)
     )
-    sample = log.sample(replace(schema, lenient=options.declared.lenient), rows, thorough)
+    spellings = {name: spelling_of(log, name, kind) for name, kind in roles.kinds.items()}
+    schema = replace(schema, lenient=options.declared.lenient, spellings=spellings)
+    sample = log.sample(schema, rows, thorough)
     if not len(sample):
         check_outcomes(log, outcome, 0, 0, 0)
     recipe = Inference(log, roles, sample, options).recipe(outcome.label, zone)
     return recipe, sample, roles.declared
+
+
+def _check_lengths(recipe: Recipe) -> None:
+    for field in recipe.fields:
+        if field.kind is Kind.VECTOR and not field.length:
+            raise OptionError(f"the recipe's vector {field.name} needs a line like: length = 16")
 
 
 def _check_roles(recipe: Recipe, options: Options) -> None:

@@ -53,6 +53,13 @@ def normal_form(text: str) -> str:
     )
 
 
+def plain_form(text: str) -> str:
+    """A text in Unicode's NFKC, which has no full-width letters, and with plain apostrophes."""
+    if text.isascii():
+        return text
+    return unicodedata.normalize("NFKC", text).replace("\u2019", "'").replace("\u02bc", "'")
+
+
 def is_composed(texts: bytes) -> bool:
     """Whether all this UTF-8 is in NFC already, as nearly all text is."""
     return texts.isascii() or unicodedata.is_normalized("NFC", texts.decode(errors="replace"))

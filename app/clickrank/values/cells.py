@@ -9,14 +9,15 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from clickrank.columns import ITEM_SEPARATOR
+from clickrank.compiled import Array
 from clickrank.nulls import is_valid
 from clickrank.values.categories import joined_list, text_of
+from clickrank.values.limits import LARGEST_COMPONENT
+from clickrank.values.vectors import NO_NUMBERS, parse_vectors
 
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
-PLACEHOLDER = r"(?i:|-+|[–—?.]|null|none|nil|nan|nat|n/?a|n\.a\.|#n/a|<na>|\\n)"  # noqa: RUF001
-"""How people write that a number or a time is missing. In a category these are ordinary values."""
 NARROW = {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)} | {0xFFE1: 0xA3, 0xFFE5: 0xA5}
 """The usual forms of full-width digits, signs and letters."""
 NAN_UNLESS_VALID = np.array([np.nan, 0.0])
@@ -70,12 +71,23 @@ def as_category(cells: pa.Array) -> pa.Array:
     return pa.DictionaryArray.from_arrays(cells.indices.cast(pa.int32()), words, safe=False)
 
 
-def as_list(cells: pa.Array) -> pa.Array:
-    """Lists as joined text, also where delimited text spells them as `["a", "b"]`."""
+def as_list(cells: pa.Array, separator: str | None = None) -> pa.Array:
+    """Lists as joined text, also where they are spelled `["a", "b"]` or have this separator."""
     text = as_text(cells)
-    if is_list(cells.type) or not as_mask(pc.starts_with(text, "[")).any():
-        return text
-    return _each(text, joined_list)
+    if not is_list(cells.type) and as_mask(pc.starts_with(text, "[")).any():
+        text = _each(text, joined_list)
+    return pc.replace_substring(text, separator, ITEM_SEPARATOR) if separator else text
+
+
+def as_vectors(cells: pa.Array, length: int) -> tuple[Array, Array]:
+    """`vectors[row, dimension]`, and each cell's count of numbers, as `parse_vectors` has them."""
+    cells = decoded(cells)
+    if is_list(cells.type) and is_numeric(cells.type.value_type):
+        return _native_vectors(cells, length)
+    text = as_text(cells).fill_null("")
+    _, offsets, data = text.buffers()
+    ends = np.frombuffer(offsets or bytes(4), np.int32, len(text) + 1, 4 * text.offset)
+    return parse_vectors(np.frombuffer(data or b"", np.uint8), ends[:-1], ends[1:], length)
 
 
 def as_text(cells: pa.Array) -> pa.Array:
@@ -118,8 +130,26 @@ def _float_text(numbers: pa.Array) -> pa.Array:
         return _each(widened(numbers), text_of)
 
 
+def _native_vectors(lists: pa.Array, length: int) -> tuple[Array, Array]:
+    counts = _lengths(lists).astype(np.int64)
+    numbers = pc.list_flatten(lists).cast(pa.float32(), safe=False).to_numpy(False)
+    is_sound = abs(numbers) <= LARGEST_COMPONENT
+    if is_sound.all() and (counts == length).all():
+        return numbers.reshape(-1, length), counts
+    rows = np.arange(len(lists), dtype=np.int32).repeat(counts)
+    counts[rows[~is_sound]] = 0
+    counts[rows[(counts == 0)[rows] & ~np.isnan(numbers)]] = NO_NUMBERS
+    vectors = np.full((len(lists), length), np.nan, np.float32)
+    vectors[counts == length] = numbers[(counts == length)[rows]].reshape(-1, length)
+    return vectors, counts
+
+
+def _lengths(lists: pa.Array) -> Array:
+    return np.asarray(pc.list_value_length(lists).fill_null(0).to_numpy())
+
+
 def _joined_items(lists: pa.Array) -> pa.Array:
-    lengths = pc.list_value_length(lists).fill_null(0).to_numpy()
+    lengths = _lengths(lists)
     offsets = pa.array(np.append(0, lengths.cumsum()), pa.int32())
     items = as_text(pc.list_flatten(lists)).fill_null("")
     return pc.binary_join(pa.ListArray.from_arrays(offsets, items), ITEM_SEPARATOR)

@@ -8,7 +8,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from clickrank.values.cells import (
-    PLACEHOLDER,
     Floats,
     Mask,
     as_floats,
@@ -20,7 +19,7 @@ from clickrank.values.cells import (
     matches,
     widened,
 )
-from clickrank.values.spelling import DOUBTFUL
+from clickrank.values.spelling import DOUBTFUL, PLACEHOLDER
 
 MARKS = ".,"
 CURRENCY = "[$€£¥₹]"

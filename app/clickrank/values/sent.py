@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from clickrank.columns import Kind
-from clickrank.values.cells import PLACEHOLDER, as_mask, distinct, is_numeric, is_time
+from clickrank.values.cells import as_mask, distinct, is_numeric, is_time
 from clickrank.values.numbers import (
     NO_NUMBER,
     Parsed,
@@ -16,7 +16,7 @@ from clickrank.values.numbers import (
     parse_numbers,
     spread,
 )
-from clickrank.values.spelling import TYPED, Spelling
+from clickrank.values.spelling import PLACEHOLDER, TYPED, Spelling
 from clickrank.values.styles import ISO
 from clickrank.values.times import as_stamps, parse_times, times_alone
 

@@ -15,7 +15,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from clickrank.values.cells import (
-    PLACEHOLDER,
     Floats,
     as_floats,
     decoded,
@@ -26,6 +25,7 @@ from clickrank.values.cells import (
 )
 from clickrank.values.dates import civil_seconds
 from clickrank.values.numbers import Parsed, numbers_of, spread
+from clickrank.values.spelling import PLACEHOLDER
 from clickrank.values.styles import EARLIEST_EPOCH, ELAPSED, EPOCH, ISO, LATEST_EPOCH, SERIAL
 
 PACKED = {

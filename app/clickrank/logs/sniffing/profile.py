@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from clickrank.columns import ITEM_SEPARATOR, Kind
 from clickrank.errors import LogError
+from clickrank.logs.sniffing.contents import Contents, contents_of
 from clickrank.logs.sniffing.labels import label_values
 from clickrank.logs.sniffing.resolver import FormatResolver
 from clickrank.values import times
@@ -38,11 +40,13 @@ NUMBER = "|".join(PATTERNS.values())
 STRAY_SHARE = 0.01
 """A few odd cells are faults to report, and do not change what a column is."""
 FEW_LEVELS = 20
+PROFILED_ITEMS = 50_000
 
 
 @dataclass(frozen=True)
 class Profile:
     kind: Kind
+    """Taking each cell whole: a list only where the cells say so, and never a text or vector."""
     whole: bool = False
     """All its numbers are whole."""
     binary: bool = False
@@ -51,6 +55,7 @@ class Profile:
     """The style of its times."""
     decimal: DecimalMark | None = None
     empty: bool = False
+    contents: Contents = Contents()  # noqa: RUF009
 
 
 def profile_column(column: str, pieces: list[pa.Array], resolver: FormatResolver) -> Profile:
@@ -61,7 +66,7 @@ def profile_column(column: str, pieces: list[pa.Array], resolver: FormatResolver
     if not counts.any():
         return Profile(Kind.CATEGORY, empty=True)
     if any(map(is_list, types)) or _holds_lists(texts):
-        return Profile(Kind.LIST)
+        return Profile(Kind.LIST, contents=_list_contents(texts.filter(counts > 0), types))
     if all(map(is_time, types)):
         return Profile(Kind.TIME, time_format=ISO)
     is_value = (counts > 0) & ~matches(texts, NO_NUMBER)
@@ -73,10 +78,21 @@ def profile_column(column: str, pieces: list[pa.Array], resolver: FormatResolver
         numbers = values.filter(matches(values, NUMBER))
         mark = resolver.known_mark(column, numbers) if len(numbers) else None
         profile = replace(_as_number(values, weights, mark or "."), decimal=mark)
+    if profile.kind is Kind.CATEGORY:
+        profile = replace(profile, contents=contents_of(values, is_list=False))
     return replace(profile, binary=_is_binary(texts, indices))
 
 
+def _list_contents(texts: pa.Array, types: set[pa.DataType]) -> Contents:
+    contents = contents_of(texts, is_list=True)
+    return replace(contents, separator=None) if all(map(is_list, types)) else contents
+
+
 def _quick_text(cells: pa.Array) -> pa.Array:
+    if is_list(cells.type):  # Writing out numbers is slow, and a few lists tell enough.
+        cells = cells.drop_null()
+        step = len(pc.list_flatten(cells)) // PROFILED_ITEMS + 1
+        return as_text(cells.take(np.arange(0, len(cells), step)))
     if pa.types.is_floating(cells.type):
         return widened(cells).cast(pa.string())
     return as_text(cells)

@@ -6,6 +6,8 @@ from sys import intern
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from clickrank.columns import ITEM_SEPARATOR, Kind, canonical
 from clickrank.compiled import Array
@@ -16,6 +18,7 @@ from clickrank.model.model import Model
 from clickrank.serving.ads.ids import RepeatedIdError, distinct_keys
 from clickrank.serving.ads.table import AdTable
 from clickrank.serving.ranking.candidates import ranked_fields
+from clickrank.values.cells import as_text
 from clickrank.values.plain import GROUPED
 from clickrank.values.spelling import TYPED
 
@@ -106,6 +109,10 @@ def _rows(batch: Batch, kinds: dict[str, Kind], count: int) -> list[dict[str, st
 
 def _raw(column: Any, kind: Kind) -> list[str]:
     """The cells as a request would give them."""
+    if kind is Kind.VECTOR:
+        numbers = pa.array(column.ravel()).cast(pa.string())
+        lists = pa.FixedSizeListArray.from_arrays(numbers, column.shape[1])
+        column, kind = pc.if_else(np.isnan(column[:, 0]), "", as_text(lists)), Kind.LIST
     if isinstance(column, np.ndarray):
         spell = _time_text if kind is Kind.TIME else _number_text
         return ["" if math.isnan(number) else spell(number) for number in column.tolist()]

@@ -15,6 +15,8 @@ from clickrank.features.texts import Texts
 FEW_WORDS = 300
 PLAIN_WORDS = re.compile(r"[^\W\d]+([ .,'&()/-]+[^\W\d]+)*[.)]?")
 ROWS_TO_TELL_IDS = 30
+ROWS_TO_SPLIT = 20_000
+REPEATED_SHARE = 0.3
 
 
 @dataclass(frozen=True)
@@ -24,12 +26,14 @@ class ColumnStats:
 
     @cached_property
     def values(self) -> Array:
-        """Numbers and times as they are; text as its codes."""
+        """Numbers and times as they are; text as its codes; a vector as one blend of its own."""
+        if self.kind is Kind.VECTOR:
+            return np.einsum("ij,j->i", self.column, np.sqrt(np.arange(self.column.shape[1]) + 2))
         return self._texts.codes() if self.is_text else self.column
 
     @property
     def is_text(self) -> bool:
-        return self.kind in (Kind.CATEGORY, Kind.LIST)
+        return self.kind in (Kind.CATEGORY, Kind.LIST, Kind.TEXT)
 
     @cached_property
     def present(self) -> Array:
@@ -54,6 +58,35 @@ class ColumnStats:
         return rows >= ROWS_TO_TELL_IDS and self.distinct >= 0.999 * rows
 
     @property
+    def often_repeats(self) -> bool:
+        """Whether many rows have a value that another row has too."""
+        counts = self.levels[1]
+        return bool(counts[counts > 1].sum() > REPEATED_SHARE * counts.sum())
+
+    @cached_property
+    def items(self) -> "ColumnStats":
+        """Of the items of some of these lists. A category is its own only item."""
+        if self.kind is not Kind.LIST:
+            return self
+        return ColumnStats(Kind.CATEGORY, self._texts.take(self._rows_to_split).items()[0])
+
+    @property
+    def mean_items(self) -> float:
+        return float(self.items.present.sum() / max(len(self._rows_to_split), 1))
+
+    @property
+    def unit_scale(self) -> float:
+        """What gives these vectors a mean squared norm of about 1."""
+        squares = np.einsum("ij,ij->i", self.column, self.column, dtype=float)[self.present]
+        return float(f"{squares.mean() ** -0.5:.3g}") if squares.any() else 1.0
+
+    def shares_values(self, other: "ColumnStats") -> bool:
+        """Whether much of one column's values or items are the other's too."""
+        own, others = self.items.levels[0], other.items.levels[0]
+        shared = len(np.intersect1d(own, others, assume_unique=True))
+        return shared > REPEATED_SHARE * min(len(own), len(others))
+
+    @property
     def counts_rows(self) -> bool:
         """Whether these are whole numbers that only ever rise."""
         whole = not self.is_text and np.array_equal(self.values, np.floor(self.values))
@@ -69,7 +102,7 @@ class ColumnStats:
     def is_few_plain_words(self) -> bool:
         """Like devices or countries, in which case means nothing; unlike ids such as `aZ`."""
         if self.kind is Kind.LIST:
-            return ColumnStats(Kind.CATEGORY, self._texts.items()[0]).is_few_plain_words
+            return self.items.is_few_plain_words
         if self.kind is not Kind.CATEGORY or not 0 < self.distinct <= FEW_WORDS:
             return False
         words = [self.text(code) for code in self.levels[0]]
@@ -92,6 +125,11 @@ class ColumnStats:
     def text(self, code: np.uint64) -> str:
         row = np.argmax(self.values == code, keepdims=True)
         return self._texts.take(row).packed()[0].tobytes().decode()
+
+    @cached_property
+    def _rows_to_split(self) -> Array:
+        rows = np.flatnonzero(self.present)
+        return rows[:: len(rows) // ROWS_TO_SPLIT + 1]
 
     @cached_property
     def _texts(self) -> Texts:

@@ -9,17 +9,20 @@ import numpy as np
 from clickrank.columns import Kind, canonical
 from clickrank.compiled import Array
 from clickrank.features.bins import quantile_edges
-from clickrank.features.recipe import Field, Recipe, Term, View, checked_recipe
+from clickrank.features.recipe import Field, Recipe, Term, View, Weighting, checked_recipe
 from clickrank.logs import Batch, Log
-from clickrank.training.options import Options
+from clickrank.training.options import KIND_OPTIONS, Options
 from clickrank.training.schema.column_stats import ColumnStats
 from clickrank.training.schema.leaks import leak
-from clickrank.training.schema.roles import Roles, crossed_columns, is_named_like_an_id
+from clickrank.training.schema.roles import Roles, crossed_columns, is_named_like_an_id, spelling_of
 from clickrank.values.styles import EARLIEST_EPOCH, ELAPSED
 from clickrank.values.times import MOST
 
 BINS = 32
 LEAST_PENALTY, VARIANCE_OF_SUM = 3, 2
+SPREAD_PENALTY = 0.3
+"""Of a term whose many keys share one unit of length, so that each counts for little."""
+HISTORY_ITEMS = 4
 TIME_NAMES = ("time", "timestamp", "datetime", "event_time", "date", "hour", "ts")
 EVENT_NAME = re.compile("impr|event|shown|serve|request|view|log", re.IGNORECASE)
 EMPTY = "it is empty"
@@ -35,6 +38,7 @@ class Inference:
     def recipe(self, label: str, time_zone: str) -> Recipe:
         reasons = {name: self._reason_to_ignore(name) for name in self.roles.kinds}
         fields = {name: self._field(name) for name, reason in reasons.items() if not reason}
+        fields = {name: self._matching_case(field, fields) for name, field in fields.items()}
         terms = [[factor] for field in fields.values() for factor in self._factors(field)]
         crosses = (self._cross(cross, fields) for cross in self.options.declared.crosses)
         terms += {frozenset(cross): cross for cross in crosses}.values()
@@ -50,7 +54,8 @@ class Inference:
             "fields": list(fields.values()),
             "terms": [Term(factors=tuple(factors), penalty=penalty) for factors in terms],
         }
-        return checked_recipe(dict(content), "the options")
+        recipe = checked_recipe(dict(content), "the options")
+        return recipe.replace(terms=[_eased(term, recipe) for term in recipe.terms])
 
     @cached_property
     def _stats(self) -> dict[str, ColumnStats]:
@@ -76,8 +81,7 @@ class Inference:
         if stats.is_constant and stats.kind is not Kind.TIME and name != self.roles.position:
             return "it has one value"
         if how := leak(name, stats, self.sample.clicks, self.sample.trials):
-            option = "--numeric" if stats.kind is Kind.NUMBER else "--categorical"
-            option = "--time" if stats.kind is Kind.TIME else option
+            option = KIND_OPTIONS.get(stats.kind, "--time")
             return f"it gives the label away: {how} ({option} {name} keeps it)"
         return None
 
@@ -85,7 +89,7 @@ class Inference:
         stats = self._stats[name]
         if canonical(name) == "id" and stats.distinct == len(self.sample):
             return True
-        if self.options.impressions or stats.kind in (Kind.TIME, Kind.LIST):
+        if self.options.impressions or stats.kind not in (Kind.CATEGORY, Kind.NUMBER):
             return False
         if stats.is_text or is_named_like_an_id(name):
             return stats.never_repeats
@@ -105,10 +109,13 @@ class Inference:
         stats = self._stats[name]
         is_id = name == self.roles.ad_id or is_named_like_an_id(name)
         binned = stats.kind is Kind.NUMBER and not self.options.plain
+        is_prose = stats.kind is Kind.TEXT
+        is_long = is_prose or (stats.kind is Kind.LIST and stats.mean_items > HISTORY_ITEMS)
         return Field(
-            name=name,
-            kind=stats.kind,
-            fold_case=not is_id and stats.is_few_plain_words,
+            **spelling_of(self.log, name, stats.kind).model_dump(exclude_defaults=True),
+            fold_case=is_prose or (not is_id and stats.is_few_plain_words),
+            averaged=is_long and not self.options.plain,
+            scale=stats.unit_scale if stats.kind is Kind.VECTOR else 1.0,
             default=self._default(name),
             normalize=stats.is_text,
             time_format=self._time_style(name) if stats.kind is Kind.TIME else None,
@@ -116,6 +123,15 @@ class Inference:
             words_are_missing=name in self.options.declared.lenient,
             bins={str(BINS): quantile_edges(stats.values, BINS, self._repeats)} if binned else {},
         )
+
+    def _matching_case(self, field: Field, fields: dict[str, Field]) -> Field:
+        """A list's items can be matched with another field's only if both treat case alike."""
+        partners = {Kind.CATEGORY: (Kind.LIST,), Kind.LIST: (Kind.CATEGORY, Kind.LIST)}
+        kinds, stats = partners.get(field.kind, ()), self._stats[field.name]
+        exact = (name for name, f in fields.items() if f.kind in kinds and not f.fold_case)
+        if field.fold_case and any(stats.shares_values(self._stats[name]) for name in exact):
+            return field.model_copy(update={"fold_case": False})
+        return field
 
     def _time_style(self, name: str) -> str | None:
         times = self._stats[name].levels[0]
@@ -152,6 +168,10 @@ class Inference:
             hours = np.unique(stats.levels[0] // 3600)
             views = {"hour": hours % 24, "weekday": hours // 24 % 7}
             return [f"{name}/{view}" for view, seen in views.items() if len(set(seen)) > 1]
+        if field.kind in (Kind.TEXT, Kind.LIST) and not self.options.plain:
+            is_prose = field.kind is Kind.TEXT
+            is_category = stats.often_repeats and (is_prose or stats.mean_items > 1)
+            return [name, *[f"{name}/pairs"] * is_prose, *[f"{name}/whole"] * is_category]
         if not field.bins:
             return [name]
         may_be_codes = name not in self.roles.declared and self.log.profile()[name].whole
@@ -190,6 +210,12 @@ def with_codes_as_categories(recipe: Recipe, declared: frozenset[str]) -> Recipe
             for term in recipe.terms
         ],
     )
+
+
+def _eased(term: Term, recipe: Recipe) -> Term:
+    if len(term.factors) > 1 or recipe.factor(term.factors[0]).weighting is Weighting.ONE:
+        return term
+    return Term(factors=term.factors, penalty=min(term.penalty, SPREAD_PENALTY))
 
 
 def _crossed_factor(field: Field) -> str:

@@ -8,6 +8,7 @@ from clickrank.columns import BOOKKEEPING_PREFIX, Kind, canonical
 from clickrank.errors import OptionError
 from clickrank.logs import Log, Outcome
 from clickrank.training.options import Declared, Options
+from clickrank.values.spelling import Spelling
 
 AD_ID_NAMES = ("ad_id", "item_id")
 ID_WORDS = frozenset({"id", "uid", "uuid", "guid", "code", "zip", "zipcode", "postcode", "sku"})
@@ -31,10 +32,10 @@ def assign_roles(log: Log, outcome: Outcome, declared: Declared, plain: bool) ->
     ignored = {column(log, name, "--ignore"): "--ignore" for name in declared.ignore}
     taken = {outcome.label, outcome.impressions, outcome.weight, *ignored}
     names = [name for name in log.columns if name not in taken and not is_bookkeeping(name)]
-    kinds = {name: _inferred_kind(log, name, plain) for name in names}
     ad_id = _role(log, names, declared.ad_id, "--ad-id", AD_ID_NAMES)
     position = _role(log, names, declared.position, "--position", ("position",))
     time = _role(log, names, declared.time, "--time", ())
+    kinds = {name: _inferred_kind(log, name, plain or name == position) for name in names}
     stated = _stated_kinds(log, names, declared)
     for name, kind, option in ((ad_id, Kind.CATEGORY, "the ad id"), (time, Kind.TIME, "--time")):
         if name and stated.setdefault(name, kind) is not kind:
@@ -63,6 +64,17 @@ def crossed_columns(log: Log, usable: list[str], cross: str) -> list[str]:
         raise OptionError(f"--cross {cross}: join two or three columns, as in site:ad_id.")
     stems = (part if log.find(part) else part.rsplit("/", 1)[0] for part in parts)
     return [_usable(log, usable, stem, "--cross") for stem in stems]
+
+
+def spelling_of(log: Log, name: str, kind: Kind) -> Spelling:
+    """How the log writes this column, if it is read as a list or a vector."""
+    contents = log.profile()[name].contents
+    return Spelling(
+        name=name,
+        kind=kind,
+        separator=contents.separator if kind is Kind.LIST else None,
+        length=contents.length if kind is Kind.VECTOR else None,
+    )
 
 
 def guessed_numbers(log: Log, options: Options) -> frozenset[str]:
@@ -97,24 +109,29 @@ def _undeclared(log: Log, options: Options) -> set[str]:
     if options.recipe or options.plain:
         return set()
     declared = options.declared
-    named = (*declared.numeric, *declared.categorical, *declared.lenient, declared.label)
+    named = (*(name for name, _, _ in declared.kinds), *declared.lenient, declared.label)
     stated = {log.find(name) for name in (*named, options.impressions, options.weight) if name}
     return set(log.profile()) - stated
 
 
 def _inferred_kind(log: Log, name: str, plain: bool) -> Kind:
     profile = log.profile()[name]
-    is_id = profile.kind is Kind.NUMBER and profile.whole and is_named_like_an_id(name)
-    return Kind.CATEGORY if is_id and not plain else profile.kind
+    if plain:
+        return profile.kind
+    kind = profile.contents.kind or profile.kind
+    may_be_id = kind is Kind.TEXT or (kind is Kind.NUMBER and profile.whole)
+    return Kind.CATEGORY if may_be_id and is_named_like_an_id(name) else kind
 
 
 def _stated_kinds(log: Log, usable: list[str], declared: Declared) -> dict[str, Kind]:
-    numeric = [_usable(log, usable, name, "--numeric") for name in declared.numeric]
-    stated = dict.fromkeys(numeric, Kind.NUMBER)
-    for name in (_usable(log, usable, name, "--categorical") for name in declared.categorical):
-        if name in numeric:
-            raise OptionError(f"{name} is both --categorical and --numeric: choose one.")
-        stated[name] = Kind.LIST if log.profile()[name].kind is Kind.LIST else Kind.CATEGORY
+    stated, options = {}, dict[str, str]()
+    for given, kind, option in declared.kinds:
+        name = _usable(log, usable, given, option)
+        if options.setdefault(name, option) != option:
+            raise OptionError(f"{name} is both {options[name]} and {option}: choose one.")
+        # Requests send such cells as arrays, which no category takes.
+        stays_a_list = kind is Kind.CATEGORY and log.profile()[name].kind is Kind.LIST
+        stated[name] = Kind.LIST if stays_a_list else kind
     return stated
 
 

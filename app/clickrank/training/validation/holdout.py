@@ -7,7 +7,8 @@ import numpy as np
 from clickrank.columns import Kind
 from clickrank.compiled import Array
 from clickrank.features.encoder import Encoder
-from clickrank.features.recipe import Recipe
+from clickrank.features.recipe import Part, Recipe
+from clickrank.features.texts import Texts
 from clickrank.logs import Batch
 from clickrank.training.period import DAY, Period
 
@@ -32,9 +33,15 @@ class Order:
         times = _sound_times(sample, recipe)
         by_time = bool(len(times) and times[0] < times[-1] and (np.diff(times) >= 0).all())
         encoder = Encoder(recipe)
-        codes = encoder.codes(encoder.cells(sample.columns, len(sample)))
-        kinds = [factor.field.kind for factor in encoder.factors]
-        columns = [row for row, kind in zip(codes, kinds, strict=True) if kind is not Kind.TIME]
+        simple = {f.name: sample.columns.get(f.name) for f in recipe.fields if not f.has_items}
+        codes = encoder.codes(encoder.cells(simple, len(sample)))
+        columns = [
+            Texts.of(sample.columns[factor.field.name]).codes()
+            if factor.part is Part.WHOLE
+            else row
+            for row, factor in zip(codes, encoder.factors, strict=True)
+            if factor.field.kind is not Kind.TIME
+        ]
         stickiest = max(map(_stickiness, columns), default=0)
         by_field = stickiest > (0.995 if by_time else 0.8)
         return cls(by_time, by_field or _stickiness(sample.clicks > 0) > 0.8, stickiest > 0.3)
