@@ -79,7 +79,8 @@ class Crosses:
 
     def _net_gain(self, groups: Groups) -> tuple[float, float]:
         gain, penalty = self._folds.gain(groups)
-        return gain - SEARCH.price_a_key * groups.size, penalty
+        loss_a_row = self._folds.loss / self._folds.dispersion / len(self._folds.split.held)
+        return gain - SEARCH.price_of_size * loss_a_row * groups.size, penalty
 
     def _best_tried(self, count: int) -> list[Cross]:
         return heapq.nlargest(count, self._gains, key=self._gains.__getitem__)

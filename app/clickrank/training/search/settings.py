@@ -80,7 +80,7 @@ class SearchSettings:
     least_worth: float = 0.3  # A term that explains less only costs time.
     least_gain: int = 7  # The best of a few hundred useless crosses gains about this much.
     least_share: float = 1e-4  # Of the loss: a cross that gains less is not worth serving.
-    price_a_key: float = 2e-4  # A cross must also earn its size, which grows with the log.
+    price_of_size: float = 0.001  # Of the loss, which a cross with a key for every row must gain.
     luck_a_term: float = 0.75  # What a useless field gains by having its penalty tuned.
     many_fields: int = 40  # With more, fields are screened, or their penalties would fit noise.
     screen: float = 1.3  # Times log(n / k), which the k-th best of n useless fields gains.
