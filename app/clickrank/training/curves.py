@@ -50,7 +50,12 @@ def bin_curve(bins: int) -> Array:
 
 def frequency_levels(others: Array) -> Array:
     """The level of a value that this many other rows have."""
-    doublings = np.log2(1 + np.clip(others, 0, KNOTS[-1]), dtype=np.float32)
+    return _levels_by_count().take(others.astype(np.intp, copy=False), mode="clip")
+
+
+@cache
+def _levels_by_count() -> Array:
+    doublings = np.log2(1 + np.arange(KNOTS[-1] + 1), dtype=np.float32)
     return np.rint(LEVELS_PER_DOUBLING * doublings).astype(np.int32)
 
 

@@ -15,6 +15,8 @@ from clickrank.training.search.groups import Groups
 from clickrank.training.search.settings import SEARCH
 
 Cross = tuple[str, ...]
+TASKS = 16
+"""A round's tries are dealt into so many tasks: one try is too little for a thread."""
 
 
 class Crosses:
@@ -33,7 +35,9 @@ class Crosses:
         crosses = [*self._untried()[: SEARCH.new_tries], *self._best_tried(SEARCH.repeated_tries)]
         crosses += self.untried_pairs(set(crosses))[: SEARCH.pair_tries]
         crosses, self._left_out = [*self._affordable(crosses), *self._left_out], []
-        self._gains |= zip(crosses, ordered_map(self._gain, crosses), strict=True)
+        shares = (crosses[first::TASKS] for first in range(TASKS))
+        for gains in list(ordered_map(lambda share: {c: self._gain(c) for c in share}, shares)):
+            self._gains |= gains
         queue = sorted((-self._gains[cross], cross) for cross in crosses)
         for _ in range(count * SEARCH.tries_a_pick):
             if not count or not queue or -queue[0][0] < least:

@@ -4,7 +4,7 @@ import numpy as np
 
 from clickrank.compiled import Array, kernel, reordering_kernel
 from clickrank.solvers.likelihood import row_terms
-from clickrank.training.curves import LEVELS_PER_DOUBLING, frequency_levels
+from clickrank.training.curves import KNOTS, LEVELS_PER_DOUBLING, frequency_levels
 from clickrank.training.search.groups import Groups
 from clickrank.training.search.lanes import (
     FIRST_HALF,
@@ -12,6 +12,7 @@ from clickrank.training.search.lanes import (
     LANES,
     held_out_gains,
     lanes,
+    sum_by_count,
     sum_by_key,
 )
 from clickrank.training.search.lists import gain_of_moves, row_sums, sum_by_item
@@ -20,6 +21,7 @@ from clickrank.training.search.splits import Split
 from clickrank.training.search.terms import FoldRows, FoldTerm
 
 TRIED_PENALTIES = (2 * 2.5 ** np.arange(LANES)).astype(np.float32)
+COARSE_LEVELS = frequency_levels(np.arange(-1, KNOTS[-1])) // LEVELS_PER_DOUBLING
 LONGEST_MOVE = np.float32(SEARCH.longest_move)
 
 
@@ -103,9 +105,7 @@ class Folds:
         """Only for random folds: the counts would tell any other of rows that it cannot know."""
         if groups.size <= SEARCH.many_keys or not self.split.is_random:
             return 0.0
-        levels = frequency_levels(groups.counts - 1) // LEVELS_PER_DOUBLING
-        keys = np.arange(groups.size, dtype=np.int32)
-        by_level = sum_by_key(levels, keys, sums[0], sums[1], int(levels.max()) + 1)
+        by_level = sum_by_count(groups.counts, sums, COARSE_LEVELS)
         return max(float(held_out_gains(by_level, TRIED_PENALTIES).max()), 0)
 
 

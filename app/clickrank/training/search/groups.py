@@ -7,10 +7,9 @@ import numpy as np
 
 from clickrank.compiled import Array, kernel
 from clickrank.features.hashing import PRIME_1
-from clickrank.features.table import empty_table, find_in_turn
 from clickrank.training.search.settings import SEARCH
 
-ENTRY = np.dtype([("key", "u8"), ("number", "i4")], align=True)
+ONE = np.uint64(1)
 NO_VALUES = np.empty(0, np.float32)
 
 
@@ -26,8 +25,7 @@ class Groups:
 
     @classmethod
     def of(cls, codes: Array, rows: Array, values: Array = NO_VALUES) -> "Groups":
-        scrambled = (codes.astype(np.uint64, copy=False) + np.uint64(1)) * PRIME_1
-        keys, size = _numbered(scrambled, empty_table(ENTRY, len(codes), load=0.6))
+        keys, size = _numbered(np.ascontiguousarray(codes, np.uint64))
         return cls(keys, rows, size, values)
 
     @property
@@ -36,7 +34,7 @@ class Groups:
 
     @cached_property
     def counts(self) -> Array:
-        return np.bincount(self.keys, minlength=self.size)
+        return _counted(self.keys, self.size)
 
     @cached_property
     def square(self) -> float:
@@ -59,33 +57,51 @@ class Groups:
         if other.is_list:
             return other.crossed(self)
         others = other.keys[self.rows] if self.is_list else other.keys
-        if self.size * other.size > 8 * len(self.keys):
-            return Groups.of(self.keys * np.int64(other.size) + others, self.rows, self.values)
         keys, size = _numbered_pairs(self.keys, others, self.size, other.size)
         return Groups(keys, self.rows, size, self.values)
 
 
 @kernel
-def _numbered(codes: Array, table: Array) -> tuple[Array, int]:
-    numbers, size = np.empty(len(codes), np.int32), 0
-    for at in range(len(codes)):
-        entry = table[find_in_turn(table, codes, at)]
-        if entry["key"] == 0:
-            entry["key"], entry["number"], size = codes[at], size, size + 1
-        numbers[at] = entry["number"]
+def _numbered(codes: Array) -> tuple[Array, int]:
+    """Numbers in the order first seen. The table holds only numbers, and so stays in the cache."""
+    bits = np.uint64(np.log2(2 * len(codes) + 1)) + ONE
+    slots, seen = np.zeros(ONE << bits, np.int32), np.empty(len(codes) + 1, np.uint64)
+    numbers, size, last = np.empty(len(codes), np.int32), 0, (ONE << bits) - ONE
+    for at, code in enumerate(codes):
+        slot = code * PRIME_1 >> np.uint64(64) - bits
+        seen[0] = code  # So an empty slot ends the search too.
+        while seen[np.uint64(slots[slot])] != code:
+            slot = slot + ONE & last
+        is_new = slots[slot] == 0
+        size += is_new
+        slots[slot] += size * is_new
+        seen[np.uint64(slots[slot])], numbers[at] = code, slots[slot] - 1
     return numbers, size
 
 
 @kernel
 def _numbered_pairs(first: Array, second: Array, height: int, width: int) -> tuple[Array, int]:
-    """The same, for pairs so few that each can have a slot."""
-    numbers, slots, size = np.empty(len(first), np.int32), np.zeros(height * width, np.int32), 0
+    """The same for pairs, which each have a slot of their own where they are few."""
+    pairs = np.empty(len(first), np.uint64)
     for at in range(len(first)):
-        slot = np.uint64(first[at] * width + second[at])
-        size += slots[slot] == 0
-        slots[slot] = slots[slot] or size
+        pairs[at] = first[at] * width + second[at]
+    if height * width > 8 * len(first):
+        return _numbered(pairs)
+    numbers, slots, size = np.empty(len(first), np.int32), np.zeros(height * width, np.int32), 0
+    for at, slot in enumerate(pairs):
+        is_new = slots[slot] == 0
+        size += is_new
+        slots[slot] += size * is_new
         numbers[at] = slots[slot] - 1
     return numbers, size
+
+
+@kernel
+def _counted(keys: Array, size: int) -> Array:
+    counts = np.zeros(size, np.int32)
+    for key in keys:
+        counts[np.uint64(key)] += 1
+    return counts
 
 
 @kernel

@@ -69,6 +69,18 @@ def sum_by_key(keys: Array, rows: Array, first: Array, second: Array, size: int)
 
 
 @kernel
+def sum_by_count(counts: Array, sums: Array, levels: Array) -> Array:
+    """The keys' sums, added up by the level that their count has."""
+    size = levels[-1] + 1
+    by_level = np.zeros((2, size, LANES), np.float32)
+    for key in range(len(counts)):
+        level = levels[np.uint64(min(counts[key], len(levels) - 1))]
+        sum_of(by_level, level, by_level, level, sums, key)
+        sum_of(by_level, size + level, by_level, size + level, sums, len(counts) + key)
+    return by_level
+
+
+@kernel
 def spread(
     keys: Array, rows: Array, falls: Array, residuals: Array, curvatures: Array, margins: Array
 ) -> None:
@@ -125,16 +137,19 @@ def held_out_gains(sums: Array, penalties: Array) -> Array:
     The first half of a key's lanes sums each fold's training rows, and the second its held rows.
     """
     residuals, curvatures = sums[0], sums[1]
-    gains = np.zeros(LANES, np.float32)
+    ones = filled(1.0)
+    step, slope, gains = filled(0.0), filled(0.0), filled(0.0)
     for key in range(len(residuals)):
+        folds = 0
         for fold in range(FOLDS):
-            held, held_curvature = residuals[key, FOLDS + fold], curvatures[key, FOLDS + fold]
-            residual, curvature = residuals[key, fold], curvatures[key, fold]
-            if held_curvature > 0 and curvature > 0:
-                for at in range(len(penalties)):
-                    step = residual / (curvature + penalties[at])
-                    gains[at] += step * (held - np.float32(0.5) * step * held_curvature)
-    return gains
+            folds += (curvatures[key, FOLDS + fold] > 0) & (curvatures[key, fold] > 0)
+        for fold in range(FOLDS if folds else 0):  # Most keys of a large cross have one row.
+            product_of(step, 0, ones, 0, residuals[key, fold], 0)
+            over_sum(step, 0, penalties, 0, curvatures[key, fold], 0)
+            product_of(slope, 0, ones, 0, residuals[key, FOLDS + fold], 0)
+            add_product(slope, 0, step, 0, np.float32(-0.5) * curvatures[key, FOLDS + fold], 0)
+            add_product(gains, 0, step, 0, slope, 0)
+    return gains[0]
 
 
 @kernel
