@@ -92,7 +92,7 @@ def test_no_known_name_is_refused(client):
         *(("price", x) for x in ("NaN", "-Infinity", "1e999", '"1,23,4"', '"cheap"')),
         *(("price", x) for x in ('"0x10"', '"1_0"', '"1.2.3"', "true", "[1]")),
         *(("site", x) for x in ("NaN", '["news"]', '"a\\u0000b"', f'"{"x" * 9000}"')),
-        *(("tags", x) for x in ('[["cats"]]', "[NaN]", "[{}]", str([0] * 1001))),
+        *(("tags", x) for x in ('[["cats"]]', "[NaN]", "[{}]", str([0] * 4097))),
         *(("time", x) for x in ('"soon"', "1e300", '"01/02/2026"')),
     ],
     ids=lambda text: text[:12],

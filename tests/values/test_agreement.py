@@ -6,6 +6,7 @@ import unicodedata
 from datetime import UTC, datetime, timedelta, timezone
 from decimal import Decimal
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
@@ -22,6 +23,7 @@ from tests.servers import in_process
 ROWS = 40
 SITES = ["café", "Ñandú", "한국", "news", "007", "7", "0.00001", "NA"]
 TAGS = ["thé", "cars", "golf", "7"]
+WORDS = ["red", "shoes", "men's", "café", "sale", "2", "运动鞋", "boots"]
 START = datetime(2026, 3, 13)
 
 
@@ -59,6 +61,11 @@ NUMBERS = [
     lambda number: swapped(f"{number:,}").replace(".", " "),
     lambda number: wide(str(number)),
 ]
+VECTORS = [
+    *(json.dumps, lambda numbers: str(np.array(numbers))),
+    *(lambda numbers, mark=mark: mark.join(map(str, numbers)) for mark in "|^, "),
+    lambda numbers: " ".join(map("{:e}".format, numbers)),
+]
 MISSING = ["", "--", "NULL", "N/A", "nan"]
 
 
@@ -71,6 +78,9 @@ def meanings(draw, count):
             "site": draw.choice(SITES),
             "price": draw.randrange(10, 30_000) / 10,
             "tags": draw.sample(TAGS, draw.randrange(1, 4)),
+            "title": " ".join(draw.choices(WORDS, k=draw.randrange(3, 8))),
+            "history": "|".join(f"a{draw.randrange(ROWS)}" for _ in range(draw.randrange(1, 12))),
+            "taste": [round(draw.gauss(0, 1), draw.randrange(1, 5)) for _ in range(3)],
         }
         rate = SITES.index(row["site"]) / 20 + row["price"] / 9000 + row["time"].hour / 99
         yield row, int(draw.random() < rate)
@@ -79,6 +89,11 @@ def meanings(draw, count):
 def category(draw, text):
     spellings = [text, f" {text} ", unicodedata.normalize("NFD", text)]
     return draw.choice(spellings + {"7": ["7.0"], "0.00001": ["1e-05", "1E-5"]}.get(text, []) * 2)
+
+
+def typeset(text):
+    text = text.replace("'", "\N{RIGHT SINGLE QUOTATION MARK}").replace("red", wide("red"))
+    return unicodedata.normalize("NFD", text).replace(" ", ",  ")
 
 
 def spelled(draw, row, time, number):
@@ -90,8 +105,11 @@ def spelled(draw, row, time, number):
         "site": category(draw, row["site"]),
         "price": number(row["price"]),
         "tags": draw.choice([json.dumps, repr])(tags),
+        "title": draw.choice([str, str.upper, typeset])(row["title"]),
+        "history": draw.choice([row["history"], json.dumps(row["history"].split("|"))]),
+        "taste": draw.choice(VECTORS)(row["taste"]),
     }
-    for name in ("time", "price"):
+    for name in ("time", "price", "taste"):
         if draw.random() < 0.1:
             cells[name], row[name] = draw.choice(MISSING), None
     return cells
@@ -101,6 +119,8 @@ def spelled(draw, row, time, number):
 def fitted(tmp_path_factory):
     rows, clicks = zip(*meanings(random.Random(0), 3000), strict=True)
     estimator = clickrank.ClickClassifier(search=False).fit(pd.DataFrame(rows), clicks)
+    kinds = [estimator.model_.recipe.field(name).kind for name in ("title", "history", "taste")]
+    assert kinds == ["text", "list", "vector"]
     store = tmp_path_factory.mktemp("values") / "store"
     estimator.publish(store)
     return estimator, store

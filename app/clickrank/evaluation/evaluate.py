@@ -166,7 +166,10 @@ def _field(log: Log, model: Model, name: str, option: str) -> Field:
     column = log.find(name)
     if column is None:
         raise OptionError(f"{option} names {name!r}, but the columns are: {', '.join(log.columns)}")
-    return model.recipe.field(column) or Field(name=column, kind=Kind.CATEGORY)
+    field = model.recipe.field(column) or Field(name=column, kind=Kind.CATEGORY)
+    if field.kind is Kind.VECTOR:
+        raise OptionError(f"{option} names {name!r}, which is a vector: name another column.")
+    return field
 
 
 def _slice_field(log: Log, model: Model, name: str) -> Field:

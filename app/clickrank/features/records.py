@@ -25,7 +25,7 @@ from clickrank.features.layouts import END_OF_ROW, NO_FIELD, RecordLayout, layou
 from clickrank.features.recipe import Field
 from clickrank.features.texts import SEPARATOR, Texts, texts_of
 from clickrank.values.categories import is_composed, joined_list
-from clickrank.values.limits import MAX_ITEMS, TOO_MANY_ITEMS
+from clickrank.values.limits import MAX_ITEMS, MAX_SHORT_LENGTH, TOO_MANY_ITEMS
 from clickrank.values.plain import ValueReader, local_seconds
 from clickrank.values.spelling import TYPED
 from clickrank.values.vectors import are_faulty, parse_vectors, vector_fault
@@ -107,6 +107,9 @@ class RecordReader:
         values, items = cells
         columns: dict[int, dict[int, str]] = defaultdict(dict)
         for text, number, row in rest:
+            if len(text) > MAX_SHORT_LENGTH and not (field := self._fields[number]).has_items:
+                fault = f"a {field.kind} has at most {MAX_SHORT_LENGTH:,} characters"
+                raise RequestError(fault, (*place(row), _sent_name(field, records[row])))
             columns[number][row] = text
         for number, column in columns.items():
             field, texts = self._fields[number], list(column.values())
@@ -167,8 +170,7 @@ def _parts(field: Field, texts: list[str]) -> tuple[Any, Iterable[tuple[int, str
         vectors, counts = parse_vectors(spans.data, spans.starts, spans.ends, length)
         faulty = are_faulty(counts, length).nonzero()[0].tolist()
         return vectors, ((at, vector_fault(counts[at], length)) for at in faulty)
-    separator = field.separator or ITEM_SEPARATOR
-    lists = [joined_list(text).replace(separator, ITEM_SEPARATOR) for text in texts]
+    lists = [joined_list(text, field.separator) for text in texts]
     too_long = (at for at, text in enumerate(lists) if text.count(ITEM_SEPARATOR, 1) >= MAX_ITEMS)
     return lists, ((at, TOO_MANY_ITEMS) for at in too_long)
 
@@ -217,6 +219,8 @@ def _read_values(data: Array, steps: Array, kinds: Array, values: Array, left: A
 
 @inlined
 def _cell(data: Array, start: int, end: int, kind: int, stop: Array) -> tuple[np.uint64, bool]:
+    if end - start > MAX_SHORT_LENGTH:
+        return MISSING, False
     if kind == NUMBER:
         return _number_cell(data, start, end, stop)
     if kind == OTHER or data[start] == SEPARATOR or has_exponent(data, start, end):

@@ -2,12 +2,16 @@
 
 from typing import NamedTuple
 
-from clickrank.columns import ITEM_SEPARATOR, canonical
+from clickrank.columns import ITEM_SEPARATOR, Kind, canonical
 from clickrank.features.encoder import Cells
+from clickrank.features.hashing import MISSING
 from clickrank.features.labels import CROSS_SIGN, MISSING_LABEL, code_label
-from clickrank.features.recipe import Factor, View
+from clickrank.features.recipe import Factor, Part, View
 from clickrank.features.records import Record
 from clickrank.model.model import Scorer
+from clickrank.values.categories import joined_list
+
+LONGEST_TEXT = 200
 
 
 class Share(NamedTuple):
@@ -46,6 +50,21 @@ def _labels(scorer: Scorer, row: Cells, record: Record) -> dict[str, str]:
 def _label(factor: Factor, code: int, text: str) -> str:
     if factor.view not in (View.CATEGORY, View.LIST, View.LINEAR):
         return code_label(factor, code)
-    sent = ", ".join(filter(None, map(str.strip, text.split(ITEM_SEPARATOR))))
+    if factor.field.has_items and code == MISSING:
+        return MISSING_LABEL
+    sent = _as_sent(factor, text)
     default = factor.field.default if factor.view is View.CATEGORY else None
     return sent or str(default or MISSING_LABEL)
+
+
+def _as_sent(factor: Factor, text: str) -> str:
+    """What the factor reads of this value, at a length that suits a reply."""
+    field = factor.field
+    if field.kind is Kind.VECTOR:
+        return f"({field.length} numbers)"
+    if field.kind is Kind.LIST:
+        text = joined_list(text, field.separator)
+    items = list(filter(None, map(str.strip, text.split(ITEM_SEPARATOR))))
+    sent = ", ".join(items[-1:] if factor.part is Part.LAST else items)
+    is_long = field.kind is Kind.TEXT and len(sent) > LONGEST_TEXT
+    return sent[:LONGEST_TEXT] + "..." if is_long else sent

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from clickrank.compiled import Array
 from clickrank.features.labels import MISSING_LABEL, UNSEEN_LABEL, code_label
-from clickrank.features.recipe import Factor, Recipe, View
+from clickrank.features.recipe import Factor, Recipe, View, Weighting
 from clickrank.model.model import Model, Scorer
 
 NUMBER_VIEWS = (View.BINS, View.EXACT, View.LINEAR)
@@ -93,10 +93,18 @@ class _Reader:
         return LearntTerm(name, factors, importance, rows, curve, unseen)
 
     def _spread(self, term: int) -> float:
-        """Rows whose value has no weight add nothing. A list's items count as independent."""
+        """Rows whose value has no weight add nothing. A list's items count as independent.
+
+        Where items share one unit of length, each is taken to have an equal part of it.
+        """
         weights, counts = self.weights[self.rows[term]], self.counts[self.rows[term]].astype(float)
         is_list = any(factor.view is View.LIST for factor in self.factors[term])
         shares = counts / max(self.counts[0], 0 if is_list else counts.sum(), 1e-9)
+        weighting = max(factor.weighting for factor in self.factors[term])
+        if weighting is Weighting.VECTOR:
+            return math.sqrt(shares @ weights**2 / max(shares.sum(), 1))
+        if weighting is not Weighting.ONE:
+            weights = weights / math.sqrt(max(shares.sum(), 1))
         squared_mean = ((shares * weights) ** 2).sum() if is_list else (shares @ weights) ** 2
         return math.sqrt(max(shares @ weights**2 - squared_mean, 0))
 

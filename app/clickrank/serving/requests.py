@@ -123,8 +123,8 @@ Encoded = Annotated[Text | Null | Truth | Items, Otherwise("not a value"), AS_UT
 Value = Annotated[
     Utf8 | Annotated[PlainNumber, AS_UTF8] | TypedNumber | Encoded,
     Otherwise(
-        f"a value is text of up to {MAX_VALUE_LENGTH} characters, a finite number, true, false, "
-        f"null, or a flat list of up to {MAX_ITEMS} of those"
+        f"a value is text of up to {MAX_VALUE_LENGTH:,} characters, a finite number, true, false, "
+        f"null, or a flat list of up to {MAX_ITEMS:,} of those"
     ),
 ]
 FlatFeatures = Annotated[

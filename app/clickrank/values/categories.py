@@ -33,8 +33,10 @@ def text_of(value: Any) -> str | None:
     return value.hex() if isinstance(value, bytes) else str(value)
 
 
-def joined_list(text: str) -> str:
-    """The items of text like `["a", "b"]`, joined. Any other text stays as it is."""
+def joined_list(text: str, separator: str | None = None) -> str:
+    """The items of text like `["a", "b"]`, or of text with this separator, joined."""
+    if separator:
+        return joined_list(text).replace(separator, ITEM_SEPARATOR)
     if text.startswith("[") and re.fullmatch(WRITTEN_LIST, text, re.ASCII):
         for parse in (json.loads, ast.literal_eval):
             with suppress(ValueError, SyntaxError):

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from clickrank.columns import ITEM_SEPARATOR, Kind
 from clickrank.compiled import Array
 from clickrank.values.categories import WRITTEN_LIST
-from clickrank.values.cells import as_vectors, matches
+from clickrank.values.cells import as_mask, as_vectors, matches
 from clickrank.values.limits import MAX_ITEMS
 from clickrank.values.spelling import Separator
 
@@ -49,14 +49,16 @@ def contents_of(values: pa.Array, is_list: bool) -> Contents:
     if is_vector:
         return Contents(Kind.VECTOR, length=length, cell_bytes=4 * length)
     bare = some.filter(~matches(some, rf"{WRITTEN_LIST}|(?s:.*{ITEM_SEPARATOR}.*)"))
-    present = [mark for mark in SEPARATORS if pc.any(pc.match_substring(bare, mark)).as_py()]
+    cells = {mark: as_mask(pc.match_substring(bare, mark)).sum() for mark in SEPARATORS}
+    present = list(filter(cells.__getitem__, SEPARATORS))
+    likeliest = max(present, key=lambda mark: (mark != " ", cells[mark]), default=None)
     if matches(some, MACHINE_MADE).mean() > 0.5 and not is_list:
-        return Contents(None, next(iter(present), None), length, size)
+        return Contents(None, likeliest, length, size)
     separator = next((mark for mark in present if _separates(mark, bare)), None)
     if is_list or separator:
         return Contents(Kind.LIST, separator, length, size)
     kind = Kind.TEXT if _is_text(some, len(values)) else None
-    return Contents(kind, next(iter(present), None), length, size)
+    return Contents(kind, likeliest, length, size)
 
 
 def _as_vector(texts: pa.Array) -> tuple[int, bool]:
