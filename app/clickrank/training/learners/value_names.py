@@ -105,13 +105,14 @@ def _places_in_term(keys: Keys, at: Array) -> Array:
 def _pieces(factor: Factor, cells: Texts, codes: Array) -> tuple[Array, Array]:
     """The items, words or pairs of these cells that have these codes, packed."""
     kind = factor.field.kind
-    pieces = pieces_of(kind, texts_of(factor.field, cells))[0]
+    pieces, rows = pieces_of(kind, texts_of(factor.field, cells))
     known, starts, ends = pieces.codes(), pieces.starts, pieces.ends
     if kind is Kind.LIST:  # Named as they were written.
         pieces = cells.items()[0]
         starts, ends = pieces.starts, pieces.ends
     if factor.part is Part.PAIRS:
-        known, starts, ends = pair_codes(known), starts[:-1], ends[1:]
+        firsts = np.flatnonzero(rows[:-1] == rows[1:])
+        known, starts, ends = pair_codes(known)[firsts], starts[firsts], ends[firsts + 1]
     known, starts, ends = np.append(known, MISSING), np.pad(starts, (0, 1)), np.pad(ends, (0, 1))
     order = np.argsort(known)
     return (
