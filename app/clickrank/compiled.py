@@ -28,7 +28,10 @@ SHARED_SOURCES = (
     "features/keys.py",
     "features/relations.py",
     "features/table.py",
+    "features/texts.py",
+    "features/words.py",
     "training/search/lanes.py",
+    "values/vectors.py",
     "solvers/chunks.py",
     "solvers/textbook/row_steps.py",
 )

@@ -164,6 +164,17 @@ def test_six_ways_in_agree(cli, fitted, tmp_path, seed):
     assert scores == dict.fromkeys(scores, pytest.approx(model.predict(rows), 1e-6))
 
 
+def test_a_row_alone_scores_as_in_a_frame(fitted):
+    """One odd spelling sends a whole field of a request down the slower of its two ways."""
+    (estimator, store), draw = fitted, random.Random(5)
+    rows = [row for row, _ in meanings(draw, 200)]
+    cells = [spelled(draw, row, TIMES[0], NUMBERS[0]) for row in rows]
+    expected = estimator.predict_proba(pd.DataFrame(cells))[:, 1]
+    model = clickrank.load(store)
+    for sent in (rows, cells):
+        assert list(map(model.predict, sent)) == pytest.approx(expected, 1e-6)
+
+
 def test_a_float_is_one_category(fitted):
     model = clickrank.load(fitted[1])
     for site in (0.00001, "1e-05", "0.00001"):

@@ -11,7 +11,7 @@ import xxhash
 from clickrank.columns import Kind, canonical
 from clickrank.compiled import Array, read_only
 from clickrank.features.hashing import MISSING
-from clickrank.features.items import item_cells, moved_items, vector_cells
+from clickrank.features.items import AS_A_SET, item_cells, moved_items, vector_cells
 from clickrank.features.keys import (
     FACTOR,
     NO_RELATION,
@@ -85,12 +85,12 @@ class Encoder:
             if factor.field.is_text and factor.part is Part.ITEMS and not crossed:
                 self.text_terms[self.field_number(factor)] = term
         self.item_fields = frozenset(at for at, f in enumerate(recipe.fields) if f.has_items)
-        self._parts = [0] * len(recipe.fields)
+        self.parts = [AS_A_SET * (f.kind is Kind.LIST and not f.separator) for f in recipe.fields]
         """For each field, a bit mask of the parts that are read."""
         for factor in self.factors:
             part = RELATIONS[factor.derived.relation].part if factor.derived else factor.part
             for field in self.fields_of(factor):
-                self._parts[field] |= 1 << part
+                self.parts[field] |= 1 << part
         self.edges = np.array([edge for factor in self.factors for edge in factor.edges], float)
         self.factor_table = self._factor_table()
         self.term_table = np.array(
@@ -119,7 +119,7 @@ class Encoder:
         field = self.recipe.fields[number]
         if field.kind is Kind.VECTOR:
             return vector_cells(np.asarray(column), items)
-        return item_cells(field.kind, texts_of(field, column), self._parts[number], items)
+        return item_cells(field.kind, texts_of(field, column), self.parts[number], items)
 
     def with_items(self, values: Array, fields: Set[int], source: Array, items: Array) -> Cells:
         """Cells whose `fields` pointed into `source`, and whose others point into `items`."""

@@ -15,6 +15,8 @@ from clickrank.features.texts import Texts
 
 ITEMS, WHOLE, LAST, SEQUENCE, PAIRS, TRIPLES = map(int, Part)
 HEADER = len(Part)
+AS_A_SET = 1 << len(Part)
+"""In a mask of parts: order and repeats make no difference to the whole."""
 ONE, LOW_HALF, HALF_BITS = np.uint64(1), np.uint64(0xFFFFFFFF), np.uint64(32)
 BYTE, THREE_BYTES, BLANK = np.uint64(8), np.uint64(0xFFFFFF), np.uint64(32)
 
@@ -28,19 +30,29 @@ def item_cells(kind: Kind, texts: Texts, parts: int, items: Array) -> tuple[Arra
     """The cells of these lists or texts, and `items` with theirs added. `parts` is a bit mask."""
     pieces, rows = pieces_of(kind, texts)
     spans = read_only(pieces.data), read_only(pieces.starts), read_only(pieces.ends)
-    return _pack(pieces.codes(), rows, *spans, len(texts), parts, read_only(items))
+    return pack_items(pieces.codes(), rows, *spans, len(texts), parts, read_only(items))
 
 
 def vector_cells(vectors: Array, items: Array) -> tuple[Array, Array]:
     """The same for `vectors[row, dimension]`, of which a missing one starts with NaN."""
-    present, length = ~np.isnan(vectors[:, 0]), vectors.shape[1]
-    blocks = np.zeros((np.count_nonzero(present), HEADER + length), np.uint64)
-    blocks[:, HEADER - 1] = length
-    blocks[:, HEADER:].view(float)[:] = vectors[present].astype(np.float32)
-    firsts = len(items) + HEADER + np.arange(len(blocks), dtype=np.uint64) * (HEADER + length)
-    cells = np.zeros(len(vectors), np.uint64)
-    cells[present] = firsts << HALF_BITS | np.uint64(length)
-    return cells, np.concatenate([items, blocks.ravel()])
+    return pack_vectors(read_only(np.ascontiguousarray(vectors, np.float32)), read_only(items))
+
+
+@kernel
+def pack_vectors(vectors: Array, items: Array) -> tuple[Array, Array]:
+    rows, length = vectors.shape
+    cells, end = np.zeros(rows, np.uint64), len(items)
+    packed = np.zeros(end + rows * (HEADER + length), np.uint64)
+    for at in range(end):
+        packed[at] = items[at]
+    for row, vector in enumerate(vectors):
+        if not np.isnan(vector[0]):
+            first, end = end + HEADER, end + HEADER + length
+            cells[row] = np.uint64(first) << HALF_BITS | np.uint64(length)
+            packed[first - 1] = length
+            for dimension in range(length):
+                packed[first + dimension] = np.float64(vector[dimension]).view(np.uint64)
+    return cells, packed[:end]
 
 
 @inlined
@@ -99,7 +111,7 @@ def moved_items(values: Array, fields: Array, source: Array, items: Array) -> Ar
 
 
 @kernel
-def _pack(
+def pack_items(
     codes: Array,
     rows: Array,
     data: Array,
@@ -136,8 +148,10 @@ def _fill(block: Array, codes: Array, data: Array, words: tuple[Array, Array], p
     """Write one cell's header and parts. Returns how many distinct items it has."""
     body, whole = block[HEADER:], MISSING
     for at, code in enumerate(codes):
-        body[at], whole = code, pair_code(whole, code)
+        body[at] = code
     end = distinct = _sort_distinct(body[: len(codes)])
+    for at in range(distinct if parts & AS_A_SET else len(codes)):
+        whole = pair_code(whole, body[at] if parts & AS_A_SET else codes[at])
     for part in (SEQUENCE, PAIRS, TRIPLES):
         count = _fill_part(body[end:], part, codes, data, words) if parts >> part & 1 else 0
         block[HEADER - 1 - part] = np.uint64(end) << HALF_BITS | np.uint64(count)

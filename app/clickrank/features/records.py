@@ -1,8 +1,8 @@
 """From records, which map names to texts, to the cells that a file's rows would have.
 
 All the values of a request are joined into one buffer and read by one kernel. It leaves what is
-rare (times, oddly spelled numbers, mistakes) to Python, which hands each field of texts, lists or
-vectors to the kernels that files use.
+rare (times, oddly spelled numbers, mistakes) to Python, and texts, lists and vectors to
+`record_items`.
 """
 
 from collections import defaultdict
@@ -23,6 +23,7 @@ from clickrank.features.encoder import MISSING_NUMBER, Cells, Encoder
 from clickrank.features.hashing import MISSING, category_code, fold_case, has_exponent, text_end
 from clickrank.features.layouts import END_OF_ROW, NO_FIELD, RecordLayout, layout_of
 from clickrank.features.recipe import Field
+from clickrank.features.record_items import item_fields, read_items
 from clickrank.features.texts import SEPARATOR, Texts, texts_of
 from clickrank.values.categories import is_composed, joined_list
 from clickrank.values.limits import MAX_ITEMS, MAX_SHORT_LENGTH, TOO_MANY_ITEMS
@@ -55,6 +56,7 @@ class RecordReader:
         self._kinds = np.array([_kind(field) for field in recipe.fields], np.int8)
         normalized = [field.normalize for field in recipe.fields]
         self._kinds_unless_composed = np.where(normalized, OTHER, self._kinds).astype(np.int8)
+        self._item_fields = item_fields(encoder)
         self._zone = ZoneInfo(recipe.time_zone)
         self._readers = {
             number: ValueReader(field, recipe.time_zone)
@@ -75,10 +77,14 @@ class RecordReader:
         steps = np.frombuffer(b"".join([layout.steps for layout in layouts]), np.int32)
         left = np.empty((size, 4), np.int64)
         kinds = self._kinds if is_composed(joined) else self._kinds_unless_composed
-        count = _read_values(terminated(joined, size), steps, kinds, cells.values, left)
+        data = terminated(joined, size)
+        count = _read_values(data, steps, kinds, cells.values, left)
         if count < 0:
             row = next(row for row, record in enumerate(records) if _with_nul(record))
             raise RequestError(HAS_NUL, (*place(row), _with_nul(records[row])[0]))
+        if count and len(self._item_fields):
+            items, count = read_items(data, left[:count], self._item_fields, *cells)
+            cells = Cells(cells.values, items)
         if count == 0:
             return cells, layouts
         spans = left[:count].tolist()

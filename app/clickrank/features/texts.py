@@ -46,7 +46,7 @@ class Texts:
         return len(self.starts if self.picks is None else self.picks)
 
     def codes(self) -> Array:
-        codes = _hash(*self._arguments())
+        codes = hash_spans(*self._arguments())
         return codes if self.picks is None else codes[self.picks]
 
     def take(self, rows: Array | slice) -> "Texts":
@@ -74,7 +74,7 @@ class Texts:
 
     def plain(self) -> "Texts":
         """Each text in its plain form."""
-        return self._rewritten(np.flatnonzero(_beyond_ascii(*self._arguments())), plain_form)
+        return self._rewritten(np.flatnonzero(beyond_ascii(*self._arguments())), plain_form)
 
     def _rewritten(self, odd: Array, form: Callable[[str], str]) -> "Texts":
         """The few texts that may change are written again at the end."""
@@ -90,7 +90,7 @@ class Texts:
 
     def items(self) -> tuple["Texts", Array]:
         """The items of these lists, and the row of each."""
-        starts, ends, rows = _split(*self.take(slice(None))._arguments())
+        starts, ends, rows = split_items(*self.take(slice(None))._arguments())
         return Texts(self.data, starts, ends), rows
 
     def words(self) -> tuple["Texts", Array]:
@@ -147,7 +147,7 @@ def _of_dictionary(array: Any) -> Texts:
 
 
 @kernel
-def _hash(data: Array, starts: Array, ends: Array) -> Array:
+def hash_spans(data: Array, starts: Array, ends: Array) -> Array:
     codes = np.empty(len(starts), np.uint64)
     for text in range(len(starts)):
         codes[text] = category_code(data, int(starts[text]), int(ends[text]))
@@ -165,7 +165,7 @@ def _survey(data: Array) -> tuple[bool, bool]:
 
 
 @kernel
-def _beyond_ascii(data: Array, starts: Array, ends: Array) -> Array:
+def beyond_ascii(data: Array, starts: Array, ends: Array) -> Array:
     found = np.empty(len(starts), np.bool_)
     for text in range(len(starts)):
         bits = np.uint8(0)
@@ -194,7 +194,7 @@ def _fold(data: Array, starts: Array, ends: Array) -> Array:
 
 
 @kernel
-def _split(data: Array, starts: Array, ends: Array) -> tuple[Array, Array, Array]:
+def split_items(data: Array, starts: Array, ends: Array) -> tuple[Array, Array, Array]:
     count = len(starts)
     for row in range(len(starts)):
         for at in range(starts[row], ends[row]):

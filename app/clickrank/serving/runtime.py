@@ -65,9 +65,12 @@ class ModelRuntime:
 
     def warm_up(self) -> None:
         """Load or compile every kernel that a request may need."""
-        blank = {field.name: b"" for field in self.model.recipe.fields}
+        fields = self.model.recipe.fields
+        blank = {field.name: b"" for field in fields}
+        odd = {f.name: b"NULL" if not f.is_text else "é".encode() for f in fields if f.has_items}
         self.rank({"candidates": []}, now=0)
         self.explain({"features": blank}, now=0)
+        self.predict({"features": blank | odd}, now=0)
 
     def _score(
         self, records: Sequence[Record], now: float, place: Place

@@ -24,7 +24,7 @@ def parse_vectors(data: Array, starts: Array, ends: Array, length: int) -> tuple
 
     A row is NaN unless it has `length` numbers. One that says it has no value counts 0.
     """
-    vectors, counts = _parse(read_only(data), read_only(starts), read_only(ends), length)
+    vectors, counts = read_vectors(read_only(data), read_only(starts), read_only(ends), length)
     for row in np.flatnonzero(counts == NO_NUMBERS).tolist():
         text = data[starts[row] : ends[row]].tobytes().decode(errors="replace")
         if all(re.fullmatch(PLACEHOLDER, word) for word in BETWEEN.split(text)):
@@ -43,7 +43,7 @@ def vector_fault(count: int, length: int) -> str:
 
 
 @kernel
-def _parse(data: Array, starts: Array, ends: Array, length: int) -> tuple[Array, Array]:
+def read_vectors(data: Array, starts: Array, ends: Array, length: int) -> tuple[Array, Array]:
     vectors, counts = np.empty((len(starts), length), np.float32), np.empty(len(starts), np.int64)
     for row in range(len(starts)):
         at, end, count = np.int64(starts[row]), np.int64(ends[row]), 0
