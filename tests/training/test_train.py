@@ -131,10 +131,11 @@ def test_every_weight_has_its_readable_value_and_its_count(bench):
     cross = " \N{MULTIPLICATION SIGN} ".join
     assert {(term, value.lower(), count) for term, value, count in rows.rows()} == {
         *[(0, "cars", 20), (0, "food", 20), (0, "golf", 10), (0, "(missing)", 10)],
-        *[(1, "12", 20), (1, "köln", 10), (1, "(missing)", 10)],
-        *[(2, cross(["12", "cars"]), 10), (2, cross(["12", "food"]), 20)],
-        *[(2, cross(["köln", "cars"]), 10), (2, cross(["köln", "golf"]), 10)],
-        (2, cross(["(missing)"] * 2), 10),
+        *[(1, "cars|food", 10), (1, "food", 10), (1, "golf|cars|golf", 10), (1, "(missing)", 10)],
+        *[(2, "12", 20), (2, "köln", 10), (2, "(missing)", 10)],
+        *[(3, cross(["12", "cars"]), 10), (3, cross(["12", "food"]), 20)],
+        *[(3, cross(["köln", "cars"]), 10), (3, cross(["köln", "golf"]), 10)],
+        (3, cross(["(missing)"] * 2), 10),
     }
 
 

@@ -73,8 +73,8 @@ def make_plan(log: Log, options: Options, progress: Progress) -> Plan:
     searching = options.search and not (options.plain or options.recipe)
     size = rows_to_read(len(log.columns))
     size = size if searching else min(size, ROWS_TO_INFER_FROM)
-    if not options.recipe or any(field.has_items for field in options.recipe.fields):
-        size = min(size, _rows_that_fit(log, options))
+    affordable = _rows_that_fit(log, options)
+    size = min(size, affordable)
     is_whole = log.estimated_rows <= size
     outcome = _outcome(log, options)
     if options.resume and options.recipe:
@@ -89,7 +89,9 @@ def make_plan(log: Log, options: Options, progress: Progress) -> Plan:
         check_outcomes(log, outcome, *totals, resuming=options.resume)
     rows = len(sample) if is_whole else max(log.estimated_rows, len(sample) + 1)
     in_order = options.settings.solver == "ftrl" and not (order.clumped or recipe.plain)
-    holdout = choose_holdout(sample, recipe, rows, order, in_order, options.settings.seed)
+    holdout = choose_holdout(
+        sample, recipe, rows, order, in_order, options.settings.seed, affordable
+    )
     found_signal, row_bytes = None, _row_bytes(recipe, sample)
     if searching:
         progress.say("Searching for bins, crosses and penalties.")
@@ -126,9 +128,10 @@ def check_outcomes(
 
 
 def _rows_that_fit(log: Log, options: Options) -> int:
-    """Of a sample, whose texts, lists and vectors take several times their size once encoded."""
-    contents = (profile.contents for profile in log.profile().values())
-    row_bytes = sum(each.cell_bytes for each in contents)
+    """Of a sample or a hold-out. Texts, lists and vectors grow several times once encoded."""
+    if options.recipe and not any(field.has_items for field in options.recipe.fields):
+        return UNLIMITED
+    row_bytes = sum(profile.contents.cell_bytes for profile in log.profile().values())
     return int(SAMPLE_SHARE_OF_MEMORY * options.memory_budget / max(row_bytes, 1)) + FEWEST_SAMPLED
 
 

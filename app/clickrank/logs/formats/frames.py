@@ -25,6 +25,7 @@ class FrameSource(TypedSource):
         self._table = _as_table(frame)
         self.size, self.row_count = self._table.nbytes, self._table.num_rows
         maps = [at for at, kind in enumerate(self._table.schema.types) if has_map(kind)]
+        self._row_bytes = self.size / max(self.row_count, 1)
         batches = self._table.select(maps).to_batches(FEWEST_PART_ROWS) if maps else []
         self._set_schema(self._table.schema, map(pa.table, batches))
 

@@ -34,6 +34,7 @@ class ParquetSource(TypedSource):
         groups = [metadata.row_group(number) for number in range(metadata.num_row_groups)]
         self._group_starts = np.cumsum([0, *(group.num_rows for group in groups)])
         self.row_count = int(self._group_starts[-1])
+        self._row_bytes = _bytes_a_row(groups[0]) if groups else 0
         self._dictionary_columns = _small_dictionaries(groups[0], self.schema) if groups else []
 
     def parts(self, selection: Selection) -> Iterator[ParseJob]:
@@ -109,6 +110,13 @@ class ParquetSource(TypedSource):
             raise LogError(
                 f"{self.name}: the Parquet file is truncated or damaged ({cause}): copy it again."
             ) from None
+
+
+def _bytes_a_row(group: pq.RowGroupMetaData) -> float:
+    """Packed values take less room in the file than the four bytes or more that they unpack to."""
+    chunks = map(group.column, range(group.num_columns))
+    size = sum(max(chunk.total_uncompressed_size, 4 * chunk.num_values) for chunk in chunks)
+    return float(size / max(group.num_rows, 1))
 
 
 def _schema(reader: pq.ParquetFile) -> pa.Schema:

@@ -9,17 +9,21 @@ from clickrank.logs.formats.source import RawRows, Source, Windows
 
 HEAD_ROWS = 2000
 PART_CELLS, FEWEST_PART_ROWS, MOST_PART_ROWS = 1 << 20, 2048, 1 << 16
+PART_BYTES = 16 << 20
 
 
 class TypedSource(Source):
     row_count: int
+    _row_bytes: float
+    """Roughly, in memory. Long texts and vectors make for parts of fewer rows."""
 
     def count_rows(self, exactly: bool) -> float:
         return self.row_count
 
     def _rows_per_part(self, columns: Sequence[str] | None) -> int:
         width = len(self.columns if columns is None else columns)
-        return int(np.clip(PART_CELLS // max(width, 1), FEWEST_PART_ROWS, MOST_PART_ROWS))
+        rows = np.clip(PART_CELLS // max(width, 1), FEWEST_PART_ROWS, MOST_PART_ROWS)
+        return int(min(rows, PART_BYTES // max(self._row_bytes, 1) + 1))
 
     def _rows(self, table: pa.Table, first: int, windows: Windows) -> RawRows:
         """Those rows within the windows of a table that starts at row `first`."""

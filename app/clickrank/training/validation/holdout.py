@@ -82,10 +82,16 @@ NO_HOLDOUT = Holdout("none", cutoff=np.inf)
 
 
 def choose_holdout(
-    sample: Batch, recipe: Recipe, rows: int, order: Order, in_order: bool, seed: int
+    sample: Batch,
+    recipe: Recipe,
+    rows: int,
+    order: Order,
+    in_order: bool,
+    seed: int,
+    most_rows: int,
 ) -> Holdout:
     """Later rows, where there is a time. `in_order` is for a stream that must keep its order."""
-    share = min(0.2 if rows < SMALL_LOG else 0.1, MOST_ROWS / rows)
+    share = min(0.2 if rows < SMALL_LOG else 0.1, min(most_rows, MOST_ROWS) / rows)
     places = sample.place if len(sample) == rows else None
     times = _sound_times(sample, recipe)
     if order.by_time and not order.clumped:
