@@ -110,6 +110,7 @@ def summary_document(model: Model) -> dict[str, Any]:
         **recipe.model_dump(include={"label", "ad_id", "time", "position", "ignored"}),
         "fields": {field.name: field.kind for field in recipe.fields},
         "terms": [":".join(term.factors) for term in recipe.terms],
+        "low_rank": recipe.low_rank and recipe.low_rank.model_dump(mode="json"),
         "held_out": card["held_out"],
         "figures": card["figures"],
         "beats_base_rate": beats_base_rate(card["figures"]),
@@ -124,6 +125,8 @@ def _recipe_lines(recipe: Recipe) -> list[str]:
     groups["derived"] = [number.name for number in recipe.derived]
     crosses = (recipe.term_label(term) for term in recipe.terms if len(term.factors) > 1)
     groups["crosses"] = list(dict.fromkeys(crosses))
+    if term := recipe.low_rank:
+        groups["low-rank"], groups["against"] = list(term.left), list(term.right)
     left_out: dict[str, list[str]] = defaultdict(list)
     for name, reason in recipe.ignored.items():
         left_out[reason].append(name)

@@ -85,7 +85,7 @@ def _lines(intercept: Row, listed: list[tuple["LearntTerm", list[Row]]]) -> list
         values = [_cells(row) for row in shown]
         if more := len(term.rows) - len(shown):
             values.append([f"... {more:,} more"])
-        first, *others = values or [["no weights"]]
+        first, *others = values or [[printable(term.sides) or "no weights"]]
         rows.append([printable(term.name), f"{term.importance:.3f}", *first])
         rows += [["", "", *cells] for cells in others]
     padded = [[*row, *[""] * (len(heading) - len(row))] for row in rows]

@@ -87,7 +87,8 @@ class Encoder:
         self.item_fields = frozenset(at for at, f in enumerate(recipe.fields) if f.has_items)
         self.parts = [AS_A_SET * (f.kind is Kind.LIST and not f.separator) for f in recipe.fields]
         """For each field, a bit mask of the parts that are read."""
-        for factor in self.factors:
+        sides = map(recipe.factor, recipe.low_rank.factors if recipe.low_rank else ())
+        for factor in (*self.factors, *sides):
             part = RELATIONS[factor.derived.relation].part if factor.derived else factor.part
             for field in self.fields_of(factor):
                 self.parts[field] |= 1 << part

@@ -162,6 +162,22 @@ class Term(Frozen, frozen=True):
     """What rows with a new value of this term lacked in cross-validation, in log-odds."""
 
 
+class LowRankTerm(Frozen, frozen=True):
+    """The dot product of two sides, each the sum of a vector for every key of its factors."""
+
+    left: Annotated[tuple[str, ...], pydantic.Field(min_length=1)]
+    right: Annotated[tuple[str, ...], pydantic.Field(min_length=1)]
+    rank: Annotated[int, pydantic.Field(ge=1, le=256)] = 31
+
+    @property
+    def factors(self) -> tuple[str, ...]:
+        return self.left + self.right
+
+    @property
+    def sides(self) -> list[int]:
+        return [0] * len(self.left) + [1] * len(self.right)
+
+
 @dataclass(frozen=True)
 class Factor:
     name: str
@@ -197,6 +213,7 @@ class Recipe(Frozen, frozen=True):
     fields: tuple[Field, ...]
     derived: tuple[Derived, ...] = ()
     terms: tuple[Term, ...]
+    low_rank: LowRankTerm | None = None
 
     @cached_property
     def field_numbers(self) -> dict[str, int]:
@@ -232,6 +249,10 @@ class Recipe(Frozen, frozen=True):
 
     def factors(self, term: Term) -> list[Factor]:
         return [self.factor(name) for name in term.factors]
+
+    def of_sides(self, term: LowRankTerm) -> "Recipe":
+        """With a term for each factor of these sides, and no other."""
+        return self.replace(terms=[Term(factors=(name,)) for name in term.factors], low_rank=None)
 
     def term_label(self, term: Term) -> str:
         return ":".join(factor.label for factor in self.factors(term))
@@ -271,6 +292,8 @@ class Recipe(Frozen, frozen=True):
         names = Counter(":".join(sorted(factor.name for factor in factors)) for factors in terms)
         if repeated := [name for name, count in names.items() if count > 1]:
             raise ValueError(f"the term {repeated[0]} is listed twice")
+        if self.low_rank:
+            self._check_sides([self.factor(name) for name in self.low_rank.factors])
         return self
 
     def _check_roles(self) -> None:
@@ -289,6 +312,15 @@ class Recipe(Frozen, frozen=True):
         for name, kinds in zip(number.fields, relation[:2], strict=True):
             if not (field := self.field(name)) or field.kind not in kinds:
                 raise ValueError(f"in {number.name}, {name!r} must be a {' or '.join(kinds)} field")
+
+    def _check_sides(self, factors: list[Factor]) -> None:
+        for factor in factors:
+            if factor.derived or factor.view is View.LINEAR or factor.field.name == self.position:
+                raise ValueError(
+                    f"low_rank takes no position, plain number or derived one: delete {factor.name}"
+                )
+            if factors.count(factor) > 1:
+                raise ValueError(f"low_rank lists {factor.name} twice")
 
     def _check_cross(self, factors: list[Factor]) -> None:
         name = ":".join(factor.name for factor in factors)

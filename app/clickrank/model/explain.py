@@ -8,6 +8,7 @@ from clickrank.features.hashing import MISSING
 from clickrank.features.labels import CROSS_SIGN, MISSING_LABEL, code_label
 from clickrank.features.recipe import Factor, Part, View
 from clickrank.features.records import Record
+from clickrank.model.embedding import NAME, sides_label
 from clickrank.model.model import Scorer
 from clickrank.values.categories import joined_list
 
@@ -35,6 +36,8 @@ def shares(scorer: Scorer, row: Cells, record: Record) -> list[Share]:
         )
         for term, factors in enumerate(scorer.encoder.term_factors)
     ]
+    if term := scorer.recipe.low_rank:
+        found.append(Share(NAME, sides_label(term), contributions[-1], seen[-1]))
     return sorted(found, key=lambda share: -abs(share.contribution))
 
 

@@ -5,7 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
+from clickrank.compiled import Array
 from clickrank.features.recipe import Recipe
+from clickrank.model.embedding import ENTRY, Blend, Embedding
 from clickrank.model.manifest import FORMAT_VERSION, Manifest, damaged, seal, verify
 from clickrank.model.model import Model
 from clickrank.model.probes import make_probes, probes_agree
@@ -13,6 +15,7 @@ from clickrank.model.scoring import SLOT
 
 WEIGHTS = "weights.npy"
 SKETCH = "sketch.npy"
+VECTORS, VECTOR_KEYS = "vectors.npy", "vector_keys.npy"
 RECIPE = "recipe.toml"
 CHECKED_AT_ONCE = 1 << 18
 
@@ -34,6 +37,10 @@ def write_model(folder: Path, model: Model) -> None:
         probes=make_probes(model),
         card=model.card,
     )
+    if model.embedding:
+        np.save(folder / VECTORS, model.embedding.vectors)
+        np.save(folder / VECTOR_KEYS, model.embedding.entries)
+        manifest["low_rank"] = model.embedding.numbers()
     seal(folder, manifest)
 
 
@@ -46,18 +53,44 @@ def load_model(folder: Path) -> Model:
             intercept=float(manifest["intercept"]),
             slopes=np.array(manifest["slopes"], float),
             unseen=np.array(manifest["unseen"], float),
-            table=np.asarray(np.load(folder / WEIGHTS, mmap_mode="r")),
+            table=_mapped(folder / WEIGHTS),
+            embedding=_load_embedding(folder, manifest),
             version=manifest["version"],
             card=manifest["card"],
             sketch=np.load(folder / SKETCH),
         )
-        if not _is_sound(model):
+        if not (_is_sound(model) and _has_sound_vectors(model)):
             raise ValueError("its arrays do not fit its recipe")
         if not probes_agree(model, manifest["probes"]):
             raise ValueError("its probe rows score differently here")
     except (OSError, EOFError, ValueError, KeyError, TypeError) as error:
         raise damaged(folder.name, str(error).splitlines()[0]) from None
     return model
+
+
+def _load_embedding(folder: Path, manifest: Manifest) -> Embedding | None:
+    if not (numbers := manifest.get("low_rank")):
+        return None
+    numbers = numbers | {"blend": Blend(**numbers["blend"])}
+    return Embedding(_mapped(folder / VECTOR_KEYS), _mapped(folder / VECTORS), **numbers)
+
+
+def _mapped(path: Path) -> Array:
+    return np.asarray(np.load(path, mmap_mode="r"))
+
+
+def _has_sound_vectors(model: Model) -> bool:
+    term, embedding = model.recipe.low_rank, model.embedding
+    if not term or not embedding:
+        return not term and not embedding
+    entries, vectors = embedding.entries, embedding.vectors
+    return (
+        entries.dtype == ENTRY
+        and vectors.dtype == np.float32
+        and vectors.shape == (*entries.shape, 1 + term.rank)
+        and len(entries) >= len(term.factors)
+        and bool(np.isfinite(vectors).all())
+    )
 
 
 def _is_sound(model: Model) -> bool:

@@ -96,6 +96,7 @@ class Manifest(TypedDict):
     intercept: float
     slopes: list[float]
     unseen: list[float]
+    low_rank: NotRequired[dict[str, Any]]
     probes: list[dict[str, Any]]
     card: Card
     checksums: NotRequired[dict[str, str]]

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from clickrank.compiled import Array
+from clickrank.compiled import Array, read_only
 from clickrank.features.encoder import Cells
+from clickrank.model.embedding import LowRankFit
 from clickrank.model.manifest import Card
 from clickrank.model.plan import Plan
 from clickrank.model.scoring import sigmoid
@@ -48,9 +49,31 @@ class Scorer(Parameters):
 
     def contributions(self, rows: Cells) -> tuple[Array, Array]:
         """Each term's share of the log-odds, and whether its value was seen: `[term, row]`."""
-        shares = np.zeros((len(self.unseen), rows.values.shape[1]))
+        shares = np.zeros((self.term_count, rows.values.shape[1]))
         plan = self._whole_plan(self.encoder.every_field)
         return shares, ~plan.add(self.encoder.blank_row, rows, shares)
+
+    def blended(self, fit: LowRankFit | None) -> "Scorer":
+        """These linear terms in their share, and the low-rank term if there is one."""
+        if not fit:
+            return self
+        recipe, embedding = fit
+        share, table = embedding.blend.linear, self.table.copy()
+        table["weight"] *= share
+        intercept = share * self.intercept + embedding.offset
+        linear = share * self.slopes, share * self.unseen, read_only(table)
+        return Scorer(recipe, intercept, *linear, embedding=embedding)
+
+    @property
+    def linear_share(self) -> float:
+        """What the linear terms' fitted weights were multiplied by."""
+        return self.embedding.blend.linear if self.embedding else 1.0
+
+    @property
+    def linear_intercept(self) -> float:
+        """As it was fitted, before any blending."""
+        offset = self.embedding.offset if self.embedding else 0.0
+        return (self.intercept - offset) / self.linear_share
 
     def plan(self, terms: Sequence[int], varying: Set[int]) -> Plan:
         return Plan(self.encoder, self._kinds, terms, varying)
@@ -69,7 +92,7 @@ class Scorer(Parameters):
 
     @cached_property
     def _whole_plan(self) -> Callable[[frozenset[int]], Plan]:
-        terms = range(len(self.encoder.term_fields))
+        terms = range(self.term_count)
         return lru_cache(CACHED_PLANS)(partial(Plan, self.encoder, self._kinds, terms))
 
 

@@ -18,6 +18,7 @@ class Plan:
         self, encoder: Encoder, kinds: Iterable[TermKind], terms: Sequence[int], varying: Set[int]
     ) -> None:
         self._blank, self._terms = encoder.blank, len(encoder.term_fields)
+        self._terms += bool(encoder.recipe.low_rank)
         self._text_terms = encoder.text_terms
         self._varies = np.array([field in varying for field in range(len(self._blank))], bool)
         self._adders = list(filter(None, (kind.adder(terms, self._varies) for kind in kinds)))

@@ -2,7 +2,8 @@
 
 Terms that read only the table are summed once, here. A term that mixes the table with the context
 is computed for each row that is asked for; or, when those are many, for each distinct value, of
-which a topic or an advertiser has far fewer than there are ads.
+which a topic or an advertiser has far fewer than there are ads. Each row's vector in a low-rank
+term is ready too.
 """
 
 from collections import defaultdict
@@ -16,6 +17,7 @@ from clickrank.features.encoder import Cells
 from clickrank.model.model import Scorer
 from clickrank.model.plan import Plan
 from clickrank.model.scoring import MISSED, UNSEEN
+from clickrank.model.terms.low_rank import Product
 
 
 class Mixed(NamedTuple):
@@ -56,6 +58,8 @@ class TableScorer:
             Mixed(scorer.plan(terms, read), read, *_distinct(rows.values, read))
             for read, terms in mixed.items()
         ]
+        self._product = Product(scorer, fields) if scorer.embedding else None
+        self._vectors = self._product.ahead(rows) if self._product else np.empty(0)
 
     def score(self, context: Cells, picks: Array, draw: int = 0) -> tuple[Array, Array]:
         """As `Scorer.score`, of these distinct rows."""
@@ -64,6 +68,8 @@ class TableScorer:
             return self._scorer.score(rows, context.values, self._varying, draw)
         is_most = 2 * len(picks) > len(self._sums)
         sums, tally = (self._most if is_most else self._few)(context, picks)
+        if self._product:
+            self._product.add_picked(context, self._vectors, picks, sums)
         if len(picks) == len(self._sums):
             tally[:, self._fields] = self._every_fault
         else:

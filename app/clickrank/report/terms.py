@@ -14,6 +14,7 @@ import pyarrow as pa
 from clickrank.compiled import Array
 from clickrank.features.labels import MISSING_LABEL, UNSEEN_LABEL, code_label
 from clickrank.features.recipe import Factor, Recipe, View, Weighting
+from clickrank.model.embedding import NAME, sides_label
 from clickrank.model.model import Model, Scorer
 
 NUMBER_VIEWS = (View.BINS, View.EXACT, View.LINEAR)
@@ -42,6 +43,8 @@ class LearntTerm:
     curve: Curve | None
     unseen: int | None
     """The ledger's row for values that training never saw, if it reads a category or a list."""
+    sides: str = ""
+    """Only of a low-rank term, which has vectors in place of rows."""
 
     @property
     def is_cross(self) -> bool:
@@ -49,8 +52,10 @@ class LearntTerm:
 
 
 def as_served(model: Model, ledger: pa.Table) -> pa.Table:
-    """The ledger, with the weights that unseen values are served in place of the fitted ones."""
+    """The ledger, with the weights that are served in place of the fitted ones."""
     weights, first = ledger["weight"].to_numpy().copy(), _unseen_row(model, 0)
+    weights *= model.linear_share
+    weights[0] = model.intercept
     weights[first : first + len(model.unseen)] = model.unseen
     return ledger.set_column(ledger.column_names.index("weight"), "weight", pa.array(weights))
 
@@ -62,6 +67,10 @@ def learnt_terms(model: Model, ledger: pa.Table) -> list[LearntTerm]:
     for number, term in enumerate(model.recipe.terms):
         alike[model.recipe.term_label(term)].append(number)
     terms = [reader.term(name, numbers) for name, numbers in alike.items()]
+    if model.embedding and (sides := model.recipe.low_rank):
+        importance = model.embedding.blend.scale * model.embedding.spread
+        no_rows = np.empty(0, np.int64)
+        terms.append(LearntTerm(NAME, [], importance, no_rows, None, None, sides_label(sides)))
     return sorted(terms, key=lambda term: -term.importance)
 
 

@@ -6,7 +6,7 @@ from clickrank.columns import Kind, canonical
 from clickrank.compiled import Array
 from clickrank.errors import LogError, OptionError
 from clickrank.features.encoder import Encoder
-from clickrank.features.recipe import Recipe, Term, checked_recipe
+from clickrank.features.recipe import LowRankTerm, Recipe, Term, checked_recipe
 from clickrank.logs import Batch, Log, Outcome, ReadSchema, find_label
 from clickrank.model.batches import wanted
 from clickrank.training.curves import total_penalties
@@ -46,6 +46,8 @@ class Plan:
     clumped: bool
     found_signal: bool | None
     """None without a search."""
+    low_rank: LowRankTerm | None = None
+    """The term that a given recipe has. `recipe` is without it."""
 
     @property
     def schema(self) -> ReadSchema:
@@ -98,9 +100,10 @@ def make_plan(log: Log, options: Options, progress: Progress) -> Plan:
         found = search(recipe, sample.take(~holdout.mask(sample)), declared, options.settings.seed)
         row_bytes = _row_bytes(found.recipe, sample)
         recipe, found_signal = with_codes_as_categories(found.recipe, declared), found.signal
+    linear = recipe.replace(low_rank=None) if recipe.low_rank else recipe
     return Plan(
         options=options,
-        recipe=_with_given_penalties(recipe, options),
+        recipe=_with_given_penalties(linear, options),
         outcome=outcome,
         guessed_numbers=guessed_numbers(log, options),
         holdout=holdout,
@@ -109,6 +112,7 @@ def make_plan(log: Log, options: Options, progress: Progress) -> Plan:
         fits_in_memory=rows * row_bytes <= ROWS_SHARE_OF_MEMORY * options.memory_budget,
         clumped=order.clumped,
         found_signal=found_signal,
+        low_rank=recipe.low_rank,
     )
 
 

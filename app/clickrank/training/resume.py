@@ -55,7 +55,7 @@ class Parent:
         recent = ledger["recent"].to_numpy() if "recent" in ledger.column_names else counts
         features = Features(keys, terms, counts, ledger["value"], recent.astype(np.float32) * kept)
         weights = weights.astype(float)
-        weights[0] = model.intercept - options.intercept_shift
+        weights[0] = model.linear_intercept - options.intercept_shift
         now = {"l1": options.l1, "learning_rate": options.settings.learning_rate}
         now |= {"negative_rate": options.negative_rate}
         is_same = options.l2 is None and now.items() <= before.items()

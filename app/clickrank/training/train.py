@@ -24,6 +24,7 @@ from clickrank.training.counts import LogCounts
 from clickrank.training.learners.exact import ExactLearner
 from clickrank.training.learners.learner import Learner
 from clickrank.training.learners.streaming import StreamingLearner
+from clickrank.training.low_rank.trainer import LowRankTrainer
 from clickrank.training.options import Options
 from clickrank.training.plan import Plan, check_outcomes, make_plan
 from clickrank.training.progress import Progress
@@ -33,7 +34,7 @@ from clickrank.training.validation.gate import Verdict, judge
 from clickrank.training.validation.live_scores import LiveScores
 from clickrank.training.validation.record import Recorder
 from clickrank.training.validation.result import HoldoutResult
-from clickrank.training.validation.watching import LOGGED_TIME, WatchedLog, watch
+from clickrank.training.validation.watching import LOGGED_TIME, WatchedLog, Watcher, watch
 
 SILENT = Progress()
 
@@ -96,26 +97,29 @@ def _train(log: Log, options: Options, live: Live | None, progress: Progress) ->
     parent = Parent.of(live.model, live.ledger, plan) if live and options.resume else None
     rival = live.model if live and options.gate else None
     recorder, scored = Recorder(plan), LiveScores.in_passing(rival, plan) if rival else None
+    low_rank = LowRankTrainer(plan, parent)
     with closing(_learner(plan, parent, progress)) as learner:
-        counts, held = _read(learner, log, plan, recorder, scored)
+        counts, held = _read(learner, log, plan, recorder, [scored, low_rank.rows])
         if parent and not options.known_new:
             refuse_learnt_rows(parent.model, log, counts)
         check_outcomes(log, plan.outcome, counts.rows, counts.clicks, counts.trials, options.resume)
         calibrator = Calibrator(plan, counts, parent)
-        result = _validate(learner, held, plan, calibrator)
+        result = _validate(learner, held, plan, calibrator, low_rank)
         verdict = judge(rival, log, plan, result, scored) if rival else None
         for batch in held:
             learner.add(batch)
         estimate = learner.fit(final=True)
-    del learner, held  # Their memory is needed for the model.
+    del learner  # Its memory is needed for the model.
+    fit, notes = low_rank.final(held), low_rank.notes
+    del held, low_rank
     estimate.features.counts[0] += counts.rows
     encoder, version = Encoder(plan.recipe), new_version()
     card = make_card(
         version, log, plan, counts, estimate, result, parent.model if parent else None, recorder
     )
-    card["notes"] += remarks(parent.model, log, plan, counts) if parent else []
+    card["notes"] += notes + (remarks(parent.model, log, plan, counts) if parent else [])
     inherited = parent.model.sketch if parent else np.empty(0, np.uint64)
-    scorer = calibrator.final(estimate)
+    scorer = calibrator.final(estimate, fit)
     model = Model(
         **scorer.parameters,
         version=version,
@@ -126,10 +130,10 @@ def _train(log: Log, options: Options, live: Live | None, progress: Progress) ->
 
 
 def _read(
-    learner: Learner, log: Log, plan: Plan, recorder: Recorder, scored: LiveScores | None
+    learner: Learner, log: Log, plan: Plan, recorder: Recorder, others: list[Watcher | None]
 ) -> tuple[LogCounts, list[Batch]]:
     if not plan.options.cluster:
-        return learner.read(WatchedLog(log, [recorder, scored] if scored else [recorder]))
+        return learner.read(WatchedLog(log, [recorder, *filter(None, others)]))
     counts, held = learner.read(log)  # Only the held-out rows, which are the latest, come here.
     if held and not log.find(LOGGED_TIME):
         recorder.add(recorder.measure(Batch.concat(held)))
@@ -148,7 +152,11 @@ def _learner(plan: Plan, parent: Parent | None, progress: Progress) -> Learner:
 
 
 def _validate(
-    learner: Learner, held: list[Batch], plan: Plan, calibrator: Calibrator
+    learner: Learner,
+    held: list[Batch],
+    plan: Plan,
+    calibrator: Calibrator,
+    low_rank: LowRankTrainer,
 ) -> HoldoutResult | None:
     if not held:
         return None
@@ -156,4 +164,8 @@ def _validate(
         estimate = learner.fit(final=False)
     except FitError:
         return None  # Part of the rows may be separable where all of them are not.
-    return HoldoutResult.of(calibrator.first(estimate, held), held, plan)
+    scorer = calibrator.first(estimate, held, low_rank.resumed([]))
+    if not scorer.embedding and (fit := low_rank.tried(scorer, held)):
+        calibrator.start_again()
+        scorer = calibrator.first(estimate, held, fit)
+    return HoldoutResult.of(scorer, held, plan)

@@ -2,8 +2,9 @@
 
 from clickrank.model.terms.base import Adder, Parameters, TermKind
 from clickrank.model.terms.lookups import Lookups
+from clickrank.model.terms.low_rank import LowRank
 from clickrank.model.terms.slopes import Slopes
 
-KINDS: tuple[type[TermKind], ...] = (Lookups, Slopes)
+KINDS: tuple[type[TermKind], ...] = (Lookups, Slopes, LowRank)
 
 __all__ = ["KINDS", "Adder", "Parameters", "TermKind"]

@@ -1,13 +1,14 @@
 """What the scorer asks of a kind of term."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Protocol
 
 from clickrank.compiled import Array
 from clickrank.features.encoder import Encoder
 from clickrank.features.recipe import Recipe
+from clickrank.model.embedding import Embedding
 
 Adder = Callable[[Array, Array, Array, int, Array, Array], None]
 """`add(context, values, items, draw, sums, unseen)` adds some terms to each row's log-odds.
@@ -30,10 +31,21 @@ class Parameters:
     unseen: Array
     """Each term's weight for a key that is not in the table."""
     table: Array
+    embedding: Embedding | None = field(default=None, kw_only=True)
+    """For the recipe's low-rank term, which is numbered after its other terms."""
 
     @cached_property
     def encoder(self) -> Encoder:
         return Encoder(self.recipe)
+
+    @cached_property
+    def side_encoder(self) -> Encoder:
+        assert self.recipe.low_rank
+        return Encoder(self.recipe.of_sides(self.recipe.low_rank))
+
+    @cached_property
+    def term_count(self) -> int:
+        return len(self.recipe.terms) + bool(self.embedding)
 
 
 class TermKind(Protocol):

@@ -48,6 +48,7 @@ class Lookups:
 
     def adder(self, terms: Sequence[int], varies: Array) -> Adder | None:
         """A cross with the context is never drawn: its keys recur too seldom to repay a trial."""
+        terms = [term for term in terms if term < len(self._lookups)]
         if not terms:
             return None
         encoder, lookups = self._encoder, self._lookups.copy()

@@ -71,7 +71,7 @@ def _marginals(sample: ScoredSample, field: int) -> list[Marginal]:
     cells = Cells(values, sample.cells.items)
     marginals = [_marginal(sample, term, cells) for term in terms]
     log_odds = sample.log_odds - sample.shares[terms].sum(axis=0)
-    log_odds += sum(each.shares for each in marginals)
+    log_odds += sum(each.shares for each in marginals) + sample.low_rank_change(values)
     widest = max(marginals, key=lambda each: np.count_nonzero(each.covered))
     widest.weights[:] += sample.shift_to_keep_clicks(log_odds, widest.covered)
     return marginals

@@ -7,6 +7,7 @@ import numpy as np
 from clickrank.compiled import Array
 from clickrank.features.encoder import Encoder
 from clickrank.logs import Batch
+from clickrank.model.embedding import LowRankFit
 from clickrank.model.model import Scorer
 from clickrank.training.calibration.absent_fields import absent_weights, with_absent_weights
 from clickrank.training.calibration.new_values import shifts_from_holdout, shifts_from_training
@@ -38,26 +39,31 @@ class Calibrator:
             if field.name not in ruled and counts.missing[number] < SELDOM_MISSING * counts.rows
         ]
 
-    def first(self, estimate: Estimate, held: list[Batch]) -> Scorer:
+    def first(self, estimate: Estimate, held: list[Batch], fit: LowRankFit | None) -> Scorer:
         """A scorer for the held-out rows that owes nothing to their clicks, as the final will."""
         options, is_inherited = self._plan.options, self._shifts is not None
         learnt = self._sample.take(~self._plan.holdout.mask(self._sample))
         needed = estimate.may_occur(self._encoder, [*held, learnt])
-        scorer = self._shifted(estimate.scorer(self._encoder, options, needed), learnt)
+        scorer = self._shifted(estimate.scorer(self._encoder, options, needed).blended(fit), learnt)
         if self._shifts is not None:
             doubts = np.minimum(LEAST_DOUBT + abs(self._shifts) * (not is_inherited), MOST_DOUBT)
             doubts[[bool(term.unseen_offset) for term in self._plan.recipe.terms]] = LEAST_DOUBT
             self._shifts += shifts_from_holdout(scorer, held, options.negative_rate, doubts)
         return scorer
 
-    def final(self, estimate: Estimate) -> Scorer:
+    def start_again(self) -> None:
+        """Forget the shifts, which were for a model that has since gained a term."""
+        self._shifts = None
+
+    def final(self, estimate: Estimate, fit: LowRankFit | None) -> Scorer:
         options, rows = self._plan.options, self._sample
-        scorer = self._shifted(estimate.scorer(self._encoder, options), rows)
+        scorer = self._shifted(estimate.scorer(self._encoder, options).blended(fit), rows)
         if self._plan.recipe.plain or not self._fields:
             return scorer
         # A later row finds its value unseen as often as a training row had one all its own.
         repeated = estimate.may_occur(self._encoder, [rows]) & (estimate.features.counts > 1)
-        later = replace(estimate.scorer(self._encoder, options, repeated), unseen=scorer.unseen)
+        later = estimate.scorer(self._encoder, options, repeated).blended(fit)
+        later = replace(later, unseen=scorer.unseen)
         found = absent_weights(ScoredSample.of(later, rows, options.negative_rate), self._fields)
         return with_absent_weights(scorer, found, self._parent, len(rows))
 
@@ -74,6 +80,8 @@ class Calibrator:
 def _inherited_shifts(parent: Parent, terms: int) -> Array | None:
     """None where the parent has none, as in format 1."""
     served = parent.model.unseen
-    shifts = served - parent.weights[unseen_weights(parent.model.encoder)]
+    shifts = (
+        served - parent.model.linear_share * parent.weights[unseen_weights(parent.model.encoder)]
+    )
     shifts[np.abs(shifts) < 1e-5] = 0  # The ledger's weights are rounded.
     return np.pad(shifts, (0, terms - len(served))) if shifts.any() else None

@@ -21,6 +21,8 @@ from clickrank.training.search.groups import Groups
 MOST_TERMS = 12
 """Those with the most values, where new ones are to be expected."""
 SWEEPS = 2
+NEVER_SEEN = 1
+"""A code that no category has, short of a collision of hashes."""
 FITTED_SHARE = 0.05
 CAUTION = 2
 """An effect of popularity counts half at so many standard errors."""
@@ -31,7 +33,7 @@ DRIFT = 0.12
 
 def shifts_from_training(sample: ScoredSample) -> Array:
     """By term. When a value is new, so is every key that occurs only with it."""
-    encoder, shifts = sample.scorer.encoder, np.zeros(len(sample.shares))
+    encoder, shifts = sample.scorer.encoder, np.zeros(len(sample.scorer.unseen))
     terms, groups = encoder.recipe.terms, _groups(encoder, sample.cells)
     ids = sorted(
         (term for term in groups if _needs_shift(sample, term)), key=lambda t: -groups[t].size
@@ -41,6 +43,7 @@ def shifts_from_training(sample: ScoredSample) -> Array:
     for term in ids[:MOST_TERMS]:
         gone = {other: _only_with(groups[other], groups[term]) for other in groups}
         log_odds = sample.log_odds - sum(own[other] * gone[other] for other in groups)
+        log_odds += _low_rank_change(sample, gone)
         as_new[term] = (
             _rare_values(sample, groups[term]),
             log_odds,
@@ -126,12 +129,25 @@ def _groups(encoder: Encoder, cells: Cells) -> dict[int, Groups]:
 def _popularity(sample: ScoredSample, term: int, groups: dict[int, Groups], shifts: Array) -> float:
     """Where better ads get more traffic, so will better new ads. Chance gives some of that."""
     values, unseen = groups[term], sample.scorer.unseen + shifts
-    changes = ((unseen[t] - sample.shares[t]) * _only_with(groups[t], values) for t in groups)
-    change = sum(changes, np.zeros(len(sample.trials)))
+    gone = {other: _only_with(groups[other], values) for other in groups}
+    changes = ((unseen[other] - sample.shares[other]) * gone[other] for other in groups)
+    change = sum(changes, np.zeros(len(sample.trials))) + _low_rank_change(sample, gone)
     excess, traffic = sample.shift_to_keep_clicks(sample.log_odds + change), sample.trials
     by_value = np.bincount(values.keys, traffic * (change - np.average(change, weights=traffic)))
     variance = by_value @ by_value / traffic.sum() ** 2
     return float(excess**3 / (excess**2 + CAUTION**2 * variance + 1e-12))
+
+
+def _low_rank_change(sample: ScoredSample, gone: dict[int, Array]) -> Array | float:
+    """If each of these terms' categories were new in these rows."""
+    encoder = sample.scorer.encoder
+    if not sample.scorer.embedding:
+        return 0.0
+    values = sample.cells.values.copy()
+    for field, term in enumerate(encoder.text_terms):
+        if term in gone:
+            values[field, gone[term]] = NEVER_SEEN
+    return sample.low_rank_change(values)
 
 
 def _rare_values(sample: ScoredSample, values: Groups) -> ScoredSample:

@@ -48,6 +48,16 @@ class ScoredSample:
                 break
         return shift
 
+    def low_rank_change(self, values: Array) -> Array | float:
+        """What the low-rank term, if there is one, would add to each row with these cells."""
+        scorer, cells = self.scorer, Cells(values, self.cells.items)
+        if not scorer.embedding:
+            return 0.0
+        plan = scorer.plan([len(scorer.recipe.terms)], scorer.encoder.every_field)
+        change = -self.shares[-1:]
+        plan.add(scorer.encoder.blank_row, cells, change)
+        return change[0]
+
     def means(self, values: Array, groups: Array) -> Array:
         """The mean value in each group of rows."""
         totals = np.bincount(groups, self.trials)
