@@ -131,15 +131,19 @@ def _training_options(log: Log, model: Model, options: LearnOptions) -> Options:
 
 
 def _declared(log: Log, recipe: Recipe, options: LearnOptions) -> Declared:
-    """A refit keeps the roles of the parent's fields, and its categories stay categories."""
+    """A refit keeps the roles of the parent's fields, and their kinds. Numbers may become ids."""
     ignore = tuple(filter(None, map(log.find, options.ignore)))
     kept = {field.name: field.kind for field in recipe.fields if field.name not in ignore}
     roles = (
         role if role in kept else None for role in (recipe.ad_id, recipe.time, recipe.position)
     )
-    categories = tuple(name for name, kind in kept.items() if kind is Kind.CATEGORY)
+    categories, texts, lists, vectors = (
+        tuple(name for name in kept if kept[name] is kind)
+        for kind in (Kind.CATEGORY, Kind.TEXT, Kind.LIST, Kind.VECTOR)
+    )
     ad_id, time_field, position = roles
-    return Declared(LABEL, ad_id, time_field, position, recipe.time_zone, categories, ignore=ignore)
+    declared = Declared(LABEL, ad_id, time_field, position, recipe.time_zone, categories)
+    return replace(declared, ignore=ignore, text=texts, lists=lists, vectors=vectors)
 
 
 def _marked(trained: Trained, bookmark: Bookmark, ignored: list[str]) -> Trained:

@@ -47,7 +47,8 @@ class Calibrator:
         scorer = self._shifted(estimate.scorer(self._encoder, options, needed).blended(fit), learnt)
         if self._shifts is not None:
             doubts = np.minimum(LEAST_DOUBT + abs(self._shifts) * (not is_inherited), MOST_DOUBT)
-            doubts[[bool(term.unseen_offset) for term in self._plan.recipe.terms]] = LEAST_DOUBT
+            if any(term.unseen_offset for term in self._plan.recipe.terms):
+                doubts[:] = LEAST_DOUBT
             self._shifts += shifts_from_holdout(scorer, held, options.negative_rate, doubts)
         return scorer
 

@@ -8,7 +8,7 @@ from clickrank.compiled import Array
 from clickrank.model.scoring import sigmoid
 from clickrank.solvers.chunks import Chunk, joined
 
-SAMPLE_ROWS = 50_000
+SAMPLE_ROWS, SAMPLE_KEYS = 50_000, 6_000_000
 EARLY_ROWS = 10_000
 """The stream's first predictions are far off, so about this many rows have a better chance."""
 
@@ -18,6 +18,7 @@ class RowSample:
 
     def __init__(self, random: np.random.Generator) -> None:
         self._random, self._offered, self._threshold = random, 0, 0.0
+        self._capacity = SAMPLE_ROWS
         self._chunks: list[Chunk] = []
         self._draws: list[Array] = []
         """Each kept row's size, and its priority: the size over a uniform number."""
@@ -30,8 +31,10 @@ class RowSample:
         rows = chunk.take(chosen)
         self._chunks.append(replace(rows, clicks=rows.trials * sigmoid(log_odds[chosen])))
         self._draws.append(np.column_stack([sizes[chosen], priorities[chosen]]))
+        if (keys := int(chunk.starts[-1] - chunk.starts[0])) and not self._offered:
+            self._capacity = min(SAMPLE_ROWS, SAMPLE_KEYS * len(chunk) // keys)
         self._offered += len(chunk)
-        if sum(map(len, self._chunks)) > 2 * SAMPLE_ROWS:
+        if sum(map(len, self._chunks)) > 2 * self._capacity:
             self._trim()
 
     def move(self, moved: Array) -> None:
@@ -47,7 +50,7 @@ class RowSample:
 
     def _trim(self) -> None:
         draws = np.concatenate(self._draws)
-        if len(draws) > SAMPLE_ROWS:
-            self._threshold = np.partition(draws[:, 1], -SAMPLE_ROWS - 1)[-SAMPLE_ROWS - 1]
+        if len(draws) > self._capacity:
+            self._threshold = np.partition(draws[:, 1], -self._capacity - 1)[-self._capacity - 1]
         kept = draws[:, 1] > self._threshold
         self._chunks, self._draws = [joined(self._chunks).take(kept)], [draws[kept]]
