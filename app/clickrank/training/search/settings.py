@@ -25,7 +25,7 @@ class SearchSettings:
     # Runs of rows, like the variants of one test, in a log without a time.
     local_share: float = 0.5  # Of a field's repeats, in the very next row: the log keeps runs.
     fewest_runs: int = 200  # Fewer are a sorted log, whose values will come again.
-    whole_runs: float = 0.75  # The others are dealt out, so that a known id still earns a weight.
+    whole_runs: float = 0.9  # The others are dealt out, so that a known id still earns a weight.
     least_new_share: float = 0.1  # Of the rows: with so many new, their offset can be measured.
 
     # The views of a number.
