@@ -21,8 +21,6 @@ from clickrank.training.search.groups import Groups
 MOST_TERMS = 12
 """Those with the most values, where new ones are to be expected."""
 SWEEPS = 2
-ALIKE = 5
-"""Ids with a fifth as many values as the finest one, or more, are new when it is."""
 NEVER_SEEN = 1
 """A code that no category has, short of a collision of hashes."""
 FITTED_SHARE = 0.05
@@ -57,10 +55,9 @@ def shifts_from_training(sample: ScoredSample) -> Array:
             shifts[term] += rare.shift_to_keep_clicks(shifted)
     for term in (term for term in as_new if encoder.recipe.time and not terms[term].shared_penalty):
         shifts[term] += _popularity(sample, term, groups, shifts)
-    for term in (term for term in as_new if terms[term].unseen_offset is not None):
-        # Cross-validation has measured the total for rows in which all such ids are new together.
-        alike = [other for other in as_new if ALIKE * groups[other].size >= groups[term].size]
-        shifts[term] += terms[term].unseen_offset - shifts[alike].sum()
+    for term, (_, _, gone) in as_new.items():  # Cross-validation has measured these rows' total.
+        if (offset := terms[term].unseen_offset) is not None:
+            shifts[term] += offset - sum(shifts[t] * rows.mean() for t, rows in gone.items())
     return shifts
 
 

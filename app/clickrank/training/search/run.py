@@ -112,8 +112,9 @@ def _fold_term(
     penalty: float,
 ) -> FoldTerm:
     candidate, curve = candidates.by_name[factors[0]], None
-    # Going forward, where few keys are rare, a rare one is merely one that began late.
-    rarity_tells = not split.is_forward or groups.has_rare_keys
+    # Going forward, where few keys are rare, a rare one is merely one that began late. Where rows
+    # come in runs, a key's count is the length of its run, and a new run is not a short one.
+    rarity_tells = split.is_random or (split.is_forward and groups.has_rare_keys)
     if len(factors) == 1 and candidate.factor.view is View.BINS:
         if (bins := len(candidate.factor.edges) + 1) > 2:
             first = Penalty(SEARCH.first_bin_curve_penalty)
