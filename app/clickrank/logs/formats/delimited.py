@@ -18,8 +18,7 @@ from clickrank.logs.formats.text import TextBlock, TextFile, joined
 from clickrank.logs.options import ReadOptions
 from clickrank.values.cells import Mask, matches
 
-TOTALS, TITLES = "total rows", "title rows"
-TOTAL_WORD = r"(?i:(grand |sub-?)?total[se]?|sum|summe|gesamt(summe)?|totaal|итого|合计|总计|合計)"
+TITLES = "title rows"
 TELLING_CHARACTERS = 200
 """The start of a header is enough to know it by, and all of a wide one would be a slow pattern."""
 
@@ -56,11 +55,7 @@ class DelimitedSource(LineSource):
         ):
             return
         for reason, pattern in self._filler.items():
-            found = matches(records.lines, pattern)
-            if reason == TOTALS and self._dialect.only_first_has_words and found.any():
-                # Total may be an advertiser, unless it comes once, at the very end of a list.
-                found &= block.high == 1 and len(found) > 2 and found.sum() == 1 and found[-1]
-            records.skip(found, reason)
+            records.skip(matches(records.lines, pattern), reason)
 
     def _may_hold_filler(self, block: TextBlock) -> bool:
         """Most logs start each row with a digit, as filler does only if a title or header does."""
@@ -140,13 +135,11 @@ class DelimitedSource(LineSource):
 def _filler_patterns(preamble: Sequence[str], mark: str) -> dict[str, str]:
     """Whole records that are no rows, by what they are called. `mark` is the delimiter."""
     blank = rf'[\s"\x1a\x{{feff}}{mark}]*'
-    figures = rf'([-+\d\s.,%$€£"\x{{2013}}\x{{2014}}\x{{a0}}{mark}]|(?i:n/a|null))*'
     patterns = {"blank rows": blank}
     if preamble:
         patterns["repeated headers"] = _repeat_of(preamble[-1])
     if titles := [title for title in preamble[:-1] if title.strip()]:
         patterns[TITLES] = "|".join(map(_repeat_of, titles))
-    patterns[TOTALS] = rf'{blank}{TOTAL_WORD}([ :(][^{mark}]*)?"?{mark}{figures}'
     return patterns
 
 
