@@ -15,7 +15,7 @@ from clickrank.training.low_rank.rows import KeyedRows, Rows
 RATE, WEIGHT_RATE, PENALTY, FIRST_DEVIATION = 0.05, 0.1, 0.02, 0.02
 FEWEST_USES = 3
 """Rarer keys share their factor's vector for unseen keys, and teach it what a new key is like."""
-FIRST_SQUARES = 0.01
+FIRST_SQUARES = 1e-3
 
 
 class Descent:

@@ -104,8 +104,9 @@ class LowRankTrainer:
     ) -> LowRankTerm | None:
         def look(term: LowRankTerm) -> Gain:
             descent = self._descent(term, [], min(LOOK_KEYS, self._most_keys))
-            rows, gains = descent.placed(self._keyed(term, [held], np.inf)), []
-            for _ in range(LOOK_EPOCHS):
+            rows = descent.placed(self._keyed(term, [held], np.inf))
+            gains: list[Gain] = []
+            while len(gains) < LOOK_EPOCHS or _is_stirring(gains):
                 descent.run()
                 gains.append(judge.gain(descent.log_odds(rows)))
             return max(gains)
@@ -123,7 +124,7 @@ class LowRankTrainer:
         rows = descent.placed(self._keyed(term, [held], np.inf))
         descent.run()
         gain, best = judge.gain(descent.log_odds(rows)), descent.snapshot()
-        while descent.epochs < min(best.epochs + PATIENCE, MOST_EPOCHS):
+        while descent.epochs < np.clip(best.epochs + PATIENCE, 2 * LOOK_EPOCHS, MOST_EPOCHS):
             descent.run()
             if (latest := judge.gain(descent.log_odds(rows))).share > PROGRESS * gain.share:
                 gain, best = latest, descent.snapshot()
@@ -143,6 +144,12 @@ class LowRankTrainer:
     def _fit(self, term: LowRankTerm, embedding: Embedding) -> LowRankFit:
         embedding = _shifted(embedding, self._plan.options.intercept_shift)
         return LowRankFit(self._plan.recipe.replace(low_rank=term), embedding)
+
+
+def _is_stirring(gains: list[Gain]) -> bool:
+    """Vectors start near zero, where they learn slowly, so a small gain that grows gets longer."""
+    is_growing = gains[-2].certainty < gains[-1].certainty < LEAST_CERTAINTY
+    return is_growing and len(gains) < 2 * LOOK_EPOCHS
 
 
 def _shifted(embedding: Embedding, shift: float) -> Embedding:
