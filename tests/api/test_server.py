@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -10,6 +11,7 @@ import threading
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import httpx
 import psutil
@@ -45,7 +47,7 @@ def live_versions(server):
         return {key[1]: count for key, count in samples(client).items() if key[0] == "live_version"}
 
 
-def test_two_workers_swap_lose_a_worker_and_drain(tmp_path):
+def test_two_workers_swap_lose_their_folder_and_a_worker_and_drain(tmp_path):
     publish(publish(tmp_path, "v2", shift=1), "v1")
     with running(tmp_path, workers=2) as server:
         with load(server, lambda client: predict(client).raise_for_status().json()) as replies:
@@ -53,6 +55,11 @@ def test_two_workers_swap_lose_a_worker_and_drain(tmp_path):
                 open_store(tmp_path).promote(version)
                 eventually(lambda version=version: live_versions(server) == {version: 2})
         assert len({tuple(reply.values()) for reply in replies}) == 2
+
+        temporary = Path(psutil.Process(server.process.pid).environ()["TMPDIR"])
+        (shared,) = temporary.glob("clickrank-serve-*")
+        shutil.rmtree(shared, ignore_errors=True)
+        eventually(lambda: live_versions(server) == {"v2": 2})
 
         os.kill(server.workers()[0], signal.SIGKILL)
         eventually(lambda: len(server.workers()) == 3)

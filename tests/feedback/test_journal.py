@@ -104,6 +104,15 @@ def test_the_spool_of_a_living_worker_is_left_alone(tmp_path):
     assert records(tmp_path, "ranks") == []
 
 
+def test_a_spool_that_a_cleaner_removed_is_made_again(tmp_path, monkeypatch):
+    monkeypatch.setattr(spool, "_homes", lambda: [tmp_path])
+    journal = Journal(tmp_path / "log")
+    for path in list(tmp_path.glob(f"*{spool.SUFFIX}")):
+        path.unlink()
+    eventually(lambda: len(list(tmp_path.glob(f"*{spool.SUFFIX}"))) == 2, 10)
+    journal.close()
+
+
 def test_a_rank_too_large_for_the_spool_is_still_written(journal, tmp_path):
     journal.record_rank(trained().model, "r", 0.0, {"text": "x" * spool.SPOOL_BYTES}, ADS)
     journal.close()

@@ -18,6 +18,7 @@ from clickrank.api.endpoints import Endpoints
 from clickrank.api.errors import documented
 from clickrank.api.metrics import Metrics
 from clickrank.api.middleware import DOCS_FILES, Middleware, is_open
+from clickrank.api.shared_folder import SharedFolder
 from clickrank.feedback.journal import Journal
 from clickrank.serving.reloading.reloader import ModelReloader
 from clickrank.serving.settings import Settings
@@ -25,13 +26,13 @@ from clickrank.serving.settings import Settings
 BEARER = {"securitySchemes": {"key": {"type": "http", "scheme": "bearer"}}}
 NO_TELEMETRY: Any = dict.fromkeys(("tracing", "metrics", "logs", "auto_configure"), False)
 """FastAPI would otherwise look for an OpenTelemetry provider on every request."""
-SCORING_ERRORS = (408, 413, 422, 503)
+SCORING_ERRORS = (408, 413, 415, 422, 503)
 
 
 class Service(FastAPI):
     """Has its model, if there is one, by the time it is made. All workers have one folder."""
 
-    def __init__(self, settings: Settings, shared_folder: Path) -> None:
+    def __init__(self, settings: Settings, folder: Path | SharedFolder) -> None:
         super().__init__(
             title="clickrank",
             summary="Calibrated click probabilities and ranked ads.",
@@ -41,10 +42,11 @@ class Service(FastAPI):
             openapi_url=None,
             redirect_slashes=False,
         )
-        self.settings, metrics = settings, Metrics(shared_folder)
+        shared = folder if isinstance(folder, SharedFolder) else SharedFolder(folder)
+        self.settings, metrics = settings, Metrics(shared)
         on_lost = partial(metrics.count, "lost_rank_records")
         self.journal = Journal(settings.log_dir, on_lost) if settings.log_dir else None
-        self.reloader = ModelReloader(settings, shared_folder, metrics.count)
+        self.reloader = ModelReloader(settings, shared.path, metrics.count)
         self._add_routes(Endpoints(self.reloader, metrics, self.journal))
         self._add_docs()
         self.middleware_stack = Middleware(self.router, metrics, settings.api_key)

@@ -24,7 +24,7 @@ Result = TypeVar("Result")
 
 JSON_TYPE = (b"content-type", b"application/json")
 LARGE_BYTES = 128 << 10
-BODY_SECONDS = 30
+UNCOMPRESSED = (b"", b"identity")
 
 _large_work = ThreadPoolExecutor(1, thread_name_prefix="large-requests")
 
@@ -74,29 +74,20 @@ class DirectRoute(APIRoute):
         for name, value in scope["headers"]:
             if name == b"content-length" and int(value) > self._limit:
                 raise self._too_large()
-        message = await receive()
-        content = message.get("body", b"")
-        if message.get("more_body"):
-            content = await self._rest(bytearray(content), receive)
-        if len(content) > self._limit:
-            raise self._too_large()
-        return content
-
-    async def _rest(self, content: bytearray, receive: Receive) -> bytes:
-        """Stops as soon as the body is over the limit."""
-        try:
-            async with asyncio.timeout(BODY_SECONDS):
-                while len(content) <= self._limit:
-                    message = await receive()
-                    if message["type"] == "http.disconnect":
-                        raise ClientDisconnect
-                    content += message.get("body", b"")
-                    if not message.get("more_body"):
-                        break
-        except TimeoutError:
-            late = f"the body took over {BODY_SECONDS} seconds to arrive"
-            raise HTTPException(408, late, {"Connection": "close"}) from None
-        return bytes(content)
+            if name == b"content-encoding" and value.lower() not in UNCOMPRESSED:
+                cure = "the body is compressed: send plain JSON, with no Content-Encoding"
+                raise HTTPException(415, cure, {"Accept-Encoding": "identity"})
+        parts, size = [], 0
+        while True:
+            message = await receive()
+            if message["type"] == "http.disconnect":
+                raise ClientDisconnect
+            parts.append(message.get("body", b""))
+            size += len(parts[-1])
+            if size > self._limit:
+                raise self._too_large()
+            if not message.get("more_body"):
+                return b"".join(parts)
 
     def _too_large(self) -> HTTPException:
         return HTTPException(413, f"the body is over {self._limit:,} bytes: split the request")

@@ -29,9 +29,10 @@ class Invalid(TypedDict):
 
 MEANINGS = {
     401: "The bearer key is missing or wrong.",
-    408: "The body did not arrive in time.",
+    408: "The request did not arrive in time.",
     409: "The server was started without --log-dir.",
     413: "The body is too large.",
+    415: "The body is compressed.",
     422: "The body cannot be used.",
     503: "There is no model yet, or feedback cannot be recorded.",
 }

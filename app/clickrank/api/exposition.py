@@ -3,6 +3,7 @@
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -16,6 +17,7 @@ from prometheus_client.registry import Collector
 
 from clickrank.api.counts import Key, summed
 from clickrank.api.metrics import FIELDS, METRICS, SCORED, Metric
+from clickrank.api.shared_folder import SharedFolder
 from clickrank.compiled import Array
 from clickrank.feedback.segments import CLOCK_SKEW
 from clickrank.model.model import Model
@@ -26,22 +28,23 @@ from clickrank.values.styles import EARLIEST_EPOCH
 PREFIX = "clickrank_"
 
 
-def exposition(folder: Path, model: Model | None) -> bytes:
+def exposition(folder: SharedFolder, model: Model | None) -> bytes:
     return generate_latest(_Workers(folder, model))
 
 
 @dataclass(frozen=True)
 class _Workers(Collector):
-    folder: Path
+    folder: SharedFolder
     model: Model | None
 
     def collect(self) -> Iterator[Family]:
         series: dict[str, dict[Key, Array]] = defaultdict(dict)
-        for (name, *labels), counts in summed(self.folder).items():
+        for (name, *labels), counts in summed(self.folder.counts).items():
             series[name][tuple(map(str, labels))] = counts
         for name, metric in METRICS.items():
             yield (_histogram if metric.bounds else _counter)(PREFIX + name, metric, series[name])
-        yield _versions(self.folder)
+        with suppress(FileNotFoundError):  # A cleaner is at work. The workers announce again.
+            yield _versions(self.folder.path)
         if self.model:
             yield from _newest_row_age(self.model)
             yield from _fields(self.model, series[FIELDS])

@@ -5,12 +5,12 @@ thousand candidates cannot afford.
 """
 
 from bisect import bisect_left
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from clickrank.api.counts import Key, SharedCounts
+from clickrank.api.shared_folder import SharedFolder
 from clickrank.compiled import Array, kernel
 from clickrank.model.model import Model
 from clickrank.serving.rows import Answer
@@ -68,8 +68,8 @@ class _Series(dict[Key, Any]):
 
 
 class Metrics:
-    def __init__(self, folder: Path) -> None:
-        self.folder, self._counts = folder, SharedCounts(folder)
+    def __init__(self, folder: SharedFolder) -> None:
+        self.folder, self._counts = folder, SharedCounts(folder.counts)
         self._series = _Series(self._counts)
         self._tallies: dict[str, Array] = {}
         for name in (name for name, metric in METRICS.items() if not metric.labels):

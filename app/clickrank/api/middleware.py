@@ -10,6 +10,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from clickrank.api.errors import reply_to
 from clickrank.api.metrics import Metrics
+from clickrank.api.protocol import REFUSAL
 from clickrank.errors import NoModelError, RequestError
 
 OPEN_PATHS = frozenset({"/health", "/ready", "/docs", "/openapi.json"})
@@ -32,7 +33,7 @@ class Middleware:
                 _check_key(scope, self._key)
             await self._router(scope, receive, send)
         except ClientDisconnect:
-            status = 400
+            status = scope.get(REFUSAL, 400)
         except Exception as error:
             reply = reply_to(_expected(error))
             status = reply.status_code

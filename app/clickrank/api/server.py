@@ -8,10 +8,10 @@ import os
 import signal
 import socket
 import sys
-import tempfile
 import threading
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -21,16 +21,18 @@ from uvicorn.config import STARTUP_FAILURE
 from uvicorn.supervisors import Multiprocess
 
 from clickrank.api import logs
+from clickrank.api.connections import Connections, Limits, make_room
 from clickrank.api.protocol import Protocol
-from clickrank.errors import ClickrankError, OptionError, TransientError, is_transient
+from clickrank.api.shared_folder import SharedFolder, temporary_folder
+from clickrank.errors import ClickrankError, NoModelError, OptionError, TransientError, is_transient
+from clickrank.serving.reloading.announcements import announce, announced
 from clickrank.serving.settings import Settings
 
 BACKLOG = 2048
 LAME_DUCK_SECONDS = 1
 """After SIGTERM, replies close their connections for this long, so that no client is cut off."""
 DRAIN_SECONDS = 20
-KEEP_ALIVE_SECONDS = 75
-"""Longer than load balancers keep an idle connection, so that they are the ones to close it."""
+RESTORE_SECONDS = 1
 HUNG_SECONDS = 15
 SWITCH_SECONDS = 0.0005
 """How long a large request may keep the interpreter from the event loop at a time."""
@@ -49,8 +51,11 @@ def listen(settings: Settings) -> socket.socket:
             f"other machines can reach {address[0]}: set CLICKRANK_API_KEY to a secret, "
             "or pass --no-auth to serve without one."
         )
+    takes_both = address[0] == "::" and socket.has_dualstack_ipv6()
     try:
-        return socket.create_server(address, family=family, backlog=BACKLOG)
+        return socket.create_server(
+            address, family=family, backlog=BACKLOG, dualstack_ipv6=takes_both
+        )
     except OSError as error:
         raise OptionError(
             f"cannot listen on port {settings.port} of {settings.host} "
@@ -65,8 +70,9 @@ def url_of(listener: socket.socket) -> str:
 
 def run(settings: Settings, listener: socket.socket) -> None:
     """Serve until SIGTERM or Ctrl-C, then drain."""
-    with _shared_folder() as folder:
-        config = _config(settings, partial(_worker, settings, folder, url_of(listener)))
+    with temporary_folder() as folder:
+        factory = partial(_worker, settings, folder, url_of(listener))
+        config = configure(settings, factory, Connections(Limits(), make_room()))
         if settings.workers > 1:
             Multiprocess(config, [listener]).run()
         else:
@@ -75,8 +81,8 @@ def run(settings: Settings, listener: socket.socket) -> None:
                 signal.signal(number, signal.SIG_IGN)  # uvicorn raises them again once drained.
             uvicorn.Server(config).run([listener])
         for name, error_type in ((MISTAKE, ClickrankError), (FAULT, TransientError)):
-            if (folder / name).exists():
-                raise error_type((folder / name).read_text())
+            if (folder.path / name).exists():
+                raise error_type((folder.path / name).read_text())
 
 
 def _resolve(settings: Settings) -> tuple[Any, ...]:
@@ -88,45 +94,38 @@ def _resolve(settings: Settings) -> tuple[Any, ...]:
     return min(found, key=lambda entry: entry[0] != socket.AF_INET)
 
 
-@contextmanager
-def _shared_folder() -> Iterator[Path]:
-    try:
-        parent = tempfile.gettempdir()
-    except OSError:
-        parent = "/dev/shm"
-    with tempfile.TemporaryDirectory(prefix="clickrank-serve-", dir=parent) as folder:
-        yield Path(folder)
-
-
-def _config(settings: Settings, factory: Any) -> uvicorn.Config:
+def configure(settings: Settings, factory: Any, connections: Connections) -> uvicorn.Config:
+    """Each worker gets its own copy of `connections`."""
+    protocol: Any = partial(Protocol, connections)
     return uvicorn.Config(
         factory,
         factory=True,
         workers=settings.workers,
         log_config=logs.CONFIGURATION,
         access_log=False,
-        http=Protocol,
+        http=protocol,
         ws="none",
         lifespan="on",
         interface="asgi3",
         proxy_headers=False,
         server_header=False,
         date_header=False,
-        timeout_keep_alive=KEEP_ALIVE_SECONDS,
         timeout_lame_duck=LAME_DUCK_SECONDS,
         timeout_graceful_shutdown=DRAIN_SECONDS,
         timeout_worker_healthcheck=HUNG_SECONDS,
     )
 
 
-def _worker(settings: Settings, folder: Path, url: str) -> Any:
+def _worker(settings: Settings, folder: SharedFolder, url: str) -> Any:
     """Makes a worker's application. It takes no connection until this returns."""
     gc.disable()  # Importing and loading make many objects and no garbage.
     from clickrank.api.app import Service  # The supervisor needs none of it.
 
-    with _reporting_failure(settings, folder):
+    folder.restore()
+    with _reporting_failure(settings, folder.path):
         service = Service(settings, folder)
-    (folder / STARTED).touch()
+    (folder.path / STARTED).touch()
+    threading.Thread(target=_keep_folder, args=[folder, service], daemon=True).start()
     if supervisor := multiprocessing.parent_process():
         threading.Thread(target=_stop_after, args=[supervisor], daemon=True).start()
     gc.freeze()
@@ -149,6 +148,18 @@ def _reporting_failure(settings: Settings, folder: Path) -> Iterator[None]:
             os._exit(1)
         (folder / (FAULT if is_transient(error) else MISTAKE)).write_text(str(error))
         os._exit(STARTUP_FAILURE)  # At once: the supervisor takes a slow exit for a hung worker.
+
+
+def _keep_folder(folder: SharedFolder, service: Any) -> None:
+    """Put back what a cleaner of temporary files removes."""
+    while True:
+        time.sleep(RESTORE_SECONDS)
+        with suppress(OSError, NoModelError):
+            folder.restore()
+            (folder.path / STARTED).touch()
+            version = service.reloader.current().model.version
+            if announced(folder.path).get(os.getpid()) != version:
+                announce(folder.path, version)
 
 
 def _stop_after(supervisor: Any) -> None:

@@ -146,6 +146,7 @@ class Journal:
                 _warn(error)
                 batch.lost_ranks += len(lines)
         batch.spool.clear()
+        batch.spool.renew_if_removed()
         if batch.lost_ranks:
             self._on_lost(batch.lost_ranks)
 

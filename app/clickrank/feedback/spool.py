@@ -38,6 +38,7 @@ class Spool:
     _group: tuple[int, dict[str, Any]] | None
 
     def __init__(self, log_folder: Path) -> None:
+        self._log_folder = log_folder
         self._path, self._memory = _create(log_folder)
         self.clear()
 
@@ -56,6 +57,13 @@ class Spool:
     def clear(self) -> None:
         self._used, self._offered, self._group = SIZES.size, 0, None
         self._memory[: SIZES.size] = SIZES.pack(self._used, self._offered)
+
+    def renew_if_removed(self) -> None:
+        """For an empty spool. Nobody could recover one whose file a cleaner has deleted."""
+        if not os.access(self._path, os.F_OK):
+            with suppress(OSError):
+                self._path, self._memory = _create(self._log_folder)
+                self.clear()
 
     def close(self) -> None:
         self._path.unlink(missing_ok=True)
