@@ -128,7 +128,7 @@ class Log:
     @cached_property
     def _profiles(self) -> dict[str, Profile]:
         rows = max(PROFILED_CELLS // max(len(self.columns), 1), FEWEST_PROFILED_ROWS)
-        share = min(rows, PROFILED_BYTES / self._row_bytes()) / max(self.estimated_rows, 1)
+        share = min(rows, PROFILED_BYTES / self.row_bytes()) / max(self.estimated_rows, 1)
         resolvers = {source: self._resolver(source) for source in self.sources}
         profiles = profile_columns(self.columns, self._windows(share, quick=True), resolvers)
         empty = [name for name in self.columns if profiles[name].empty]
@@ -139,7 +139,7 @@ class Log:
             profiles |= profile_columns(empty, self._windows(SECOND_LOOK * share), resolvers)
         return profiles
 
-    def _row_bytes(self) -> float:
+    def row_bytes(self) -> float:
         """Roughly, in memory. Texts and vectors make a row far larger than its cells' number."""
         head = self.sources[0].head().table
         return max(float(head.nbytes) / max(len(head), 1), 1)

@@ -28,6 +28,7 @@ from clickrank.training.validation.holdout import (
 ROWS_TO_INFER_FROM, FEWEST_SAMPLED = 100_000, 2000
 ROWS_SHARE_OF_MEMORY, SAMPLE_SHARE_OF_MEMORY = 0.4, 0.05
 BYTES_PER_KEY, BYTES_PER_ROW, BYTES_PER_FEATURE = 4, 32, 500
+WIDE_ROW_BYTES = 500
 UNLIMITED = 2**31
 
 
@@ -40,6 +41,8 @@ class Plan:
     holdout: Holdout
     rows: int
     """An estimate."""
+    affordable_rows: int
+    """The most that a sample or a hold-out may keep in memory."""
     times: Array | None
     """Of a sample of the rows to resume with."""
     fits_in_memory: bool
@@ -108,6 +111,7 @@ def make_plan(log: Log, options: Options, progress: Progress) -> Plan:
         guessed_numbers=guessed_numbers(log, options),
         holdout=holdout,
         rows=rows,
+        affordable_rows=affordable,
         times=times_of(sample, recipe) if options.resume else None,
         fits_in_memory=rows * row_bytes <= ROWS_SHARE_OF_MEMORY * options.memory_budget,
         clumped=order.clumped,
@@ -133,7 +137,8 @@ def check_outcomes(
 
 def _rows_that_fit(log: Log, options: Options) -> int:
     """Of a sample or a hold-out. Texts, lists and vectors grow several times once encoded."""
-    if options.recipe and not any(field.has_items for field in options.recipe.fields):
+    is_simple = options.recipe and not any(field.has_items for field in options.recipe.fields)
+    if is_simple and log.row_bytes() < WIDE_ROW_BYTES:
         return UNLIMITED
     row_bytes = sum(profile.contents.cell_bytes for profile in log.profile().values())
     return int(SAMPLE_SHARE_OF_MEMORY * options.memory_budget / max(row_bytes, 1)) + FEWEST_SAMPLED

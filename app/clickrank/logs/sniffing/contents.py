@@ -25,6 +25,8 @@ SPACED_IDS = r"[\w.:-]*\d[\w.:-]*( [\w.:-]*\d[\w.:-]*)*"
 SEPARATORS: tuple[Separator, ...] = ("|", "^", ";", ",", " ")
 SENTENCE_WORDS, PHRASE_WORDS = 4, 1.5
 FEW_SENTENCES, FEW_PHRASES, MANY_PHRASES = 8, 30, 300
+LONGEST_CODE_BYTES = 64
+"""Longer values, such as URLs, count against the memory for a sample."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ def contents_of(values: pa.Array, is_list: bool) -> Contents:
     count = int(np.clip(MOST_BYTES / size, FEWEST_VALUES, MOST_VALUES))
     some = values.take(np.unique(np.linspace(0, len(values) - 1, count).astype(int)))
     if not is_list and not matches(some, rf"(?s:.*([ ,;|^]|{UNSPACED}).*)").any():
-        return Contents()
+        return Contents(cell_bytes=size if size > LONGEST_CODE_BYTES else 0)
     length, is_vector = _as_vector(some)
     if is_vector:
         return Contents(Kind.VECTOR, length=length, cell_bytes=4 * length)
