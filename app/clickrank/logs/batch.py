@@ -9,7 +9,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from clickrank.values.cells import Floats
+from clickrank.logs.limits import check_text
+from clickrank.values.cells import Floats, decoded
 
 
 def random_stream(*seeds: int) -> np.random.Generator:
@@ -55,15 +56,15 @@ class Batch:
         """One batch of all these rows. A column that some of them lack is missing there."""
         examples = {name: column for batch in batches for name, column in batch.columns.items()}
         columns = {
-            name: _joined([batch._column_like(name, example) for batch in batches])
+            name: _joined(name, [batch._column_like(name, example) for batch in batches])
             for name, example in examples.items()
         }
         raw = [batch.raw for batch in batches if batch.raw is not None]
         return Batch(
             columns,
-            _joined([batch.clicks for batch in batches]),
-            _joined([batch.trials for batch in batches]),
-            _joined([batch.place for batch in batches]),
+            np.concatenate([batch.clicks for batch in batches]),
+            np.concatenate([batch.trials for batch in batches]),
+            np.concatenate([batch.place for batch in batches]),
             sum((batch.skipped for batch in batches), Counter()),
             pa.concat_tables(raw) if raw else None,
         )
@@ -77,10 +78,17 @@ class Batch:
 
 
 def _taken(column: Any, rows: NDArray[Any]) -> Any:
-    return column.take(rows, axis=0) if isinstance(column, np.ndarray) else column.take(rows)
+    if isinstance(column, np.ndarray):
+        return column.take(rows, axis=0)
+    taken = column.take(rows)
+    # A few rows must not keep all the texts of their batch in memory.
+    is_wasteful = pa.types.is_dictionary(taken.type) and len(taken.dictionary) > len(taken)
+    return decoded(taken) if is_wasteful else taken
 
 
-def _joined(pieces: list[Any]) -> Any:
+def _joined(name: str, pieces: list[Any]) -> Any:
     if isinstance(pieces[0], np.ndarray):
         return np.concatenate(pieces)
-    return pa.concat_arrays([piece.cast(pa.string()) for piece in pieces])
+    texts = [piece.cast(pa.string()) for piece in pieces]
+    check_text(name, sum(piece.nbytes for piece in texts))
+    return pa.concat_arrays(texts)

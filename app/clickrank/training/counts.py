@@ -33,9 +33,9 @@ class LogCounts:
 
     @classmethod
     def of(
-        cls, batch: Batch, encoder: Encoder, cells: Cells, inherited: Array, rows: int
+        cls, batch: Batch, encoder: Encoder, cells: Cells, inherited: Array, share: float
     ) -> "LogCounts":
-        """Of one batch, from a log of about so many rows."""
+        """Of one batch, with this share of its rows in the sample."""
         signed = signatures(encoder, cells, batch.clicks, batch.trials)[1]
         return cls(
             rows=len(batch),
@@ -46,7 +46,7 @@ class LogCounts:
             skipped=batch.skipped,
             sketch=sketch_of(signed),
             learnt_before=signed[np.isin(signed, inherited)],
-            sample=(batch.thinned(SAMPLED_ROWS / rows),),
+            sample=(batch.thinned(share),),
         )
 
     @property

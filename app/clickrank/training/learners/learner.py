@@ -13,7 +13,7 @@ from clickrank.features.keys import term_keys
 from clickrank.features.texts import Texts
 from clickrank.logs import Batch, Log
 from clickrank.solvers.chunks import Chunk
-from clickrank.training.counts import LogCounts
+from clickrank.training.counts import SAMPLED_ROWS, LogCounts
 from clickrank.training.fading import Fading
 from clickrank.training.learners.estimate import Estimate
 from clickrank.training.learners.value_names import Sources
@@ -23,7 +23,7 @@ from clickrank.training.progress import Progress
 from clickrank.training.resume import Parent
 from clickrank.training.validation.holdout import MOST_ROWS
 
-MOST_HELD = 3 * MOST_ROWS
+HOLDOUT_SLACK = 3
 """The hold-out's size comes from a sample. Where that misleads, memory is still bounded."""
 
 
@@ -70,11 +70,12 @@ class LocalLearner(ABC):
     def read(self, log: Log) -> tuple[LogCounts, list[Batch]]:
         counts: LogCounts | None = None
         held: list[Batch] = []
+        most_held = HOLDOUT_SLACK * min(MOST_ROWS, self.plan.affordable_rows)
         for prepared in log.read(self.plan.schema, self._prepare):
             counts = counts + prepared.counts if counts else prepared.counts
             self._add(prepared.encoded)
             if prepared.held is not None:
-                is_full = sum(map(len, held)) >= MOST_HELD
+                is_full = sum(map(len, held)) >= most_held
                 keep: Callable[[Batch], None] = self.add if is_full else held.append
                 keep(prepared.held)
             self.progress.read(counts.rows, prepared.share_read)
@@ -101,7 +102,8 @@ class LocalLearner(ABC):
 
     def _prepare(self, batch: Batch) -> _Prepared:
         texts, cells = self._cells(batch)
-        counts = LogCounts.of(batch, self.encoder, cells, self._inherited, self.plan.rows)
+        share = min(SAMPLED_ROWS, self.plan.affordable_rows) / self.plan.rows
+        counts = LogCounts.of(batch, self.encoder, cells, self._inherited, share)
         clicks, trials, held = batch.clicks, batch.trials, None
         if (is_held := self.plan.holdout.mask(batch)).any():
             kept, held = np.flatnonzero(~is_held), batch.take(is_held)

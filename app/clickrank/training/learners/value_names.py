@@ -18,6 +18,8 @@ from clickrank.features.recipe import Factor, Part, View
 from clickrank.features.texts import Texts, texts_of
 
 TEXT = pa.large_string()
+LONGEST_NAME, KEPT_ENDING = 160, 30
+"""In characters. A longer value loses its middle in its name, though not in its key."""
 
 
 class Sources(NamedTuple):
@@ -70,7 +72,7 @@ class Names:
 
     def _note(self, factor: Factor, sources: Sources, rows: Array, at: Array) -> tuple[Array, ...]:
         if factor.view is View.CATEGORY and factor.part is not Part.LAST:
-            return sources.texts[factor.field.name].take(rows).packed()
+            return _shortened(*sources.texts[factor.field.name].take(rows).packed())
         codes = sources.codes[self._encoder.factor_numbers[factor.name], rows]
         if factor.view is View.LIST:
             places = _places_in_term(sources.keys, at)
@@ -79,7 +81,8 @@ class Names:
             firsts = (codes >> HALF_BITS).astype(np.int64)
             codes[codes != MISSING] = sources.cells.items[(firsts + places)[codes != MISSING]]
         if factor.field.is_text:
-            return _pieces(factor, sources.texts[factor.field.name].take(np.unique(rows)), codes)
+            cells = sources.texts[factor.field.name].take(np.unique(rows))
+            return _shortened(*_pieces(factor, cells, codes))
         return (codes,)
 
     def _render(self, term: int) -> pa.Array:
@@ -118,6 +121,18 @@ def _pieces(factor: Factor, cells: Texts, codes: Array) -> tuple[Array, Array]:
     return (
         Texts(pieces.data, starts, ends).take(order[np.searchsorted(known[order], codes)]).packed()
     )
+
+
+def _shortened(data: Array, lengths: Array) -> tuple[Array, Array]:
+    """Packed texts, none of them longer than a name may be."""
+    if lengths.max(initial=0) <= LONGEST_NAME:
+        return data, lengths
+    texts = _texts(data, lengths)
+    start = pc.utf8_slice_codeunits(texts, 0, LONGEST_NAME - KEPT_ENDING - 1)
+    ending = pc.utf8_slice_codeunits(texts, -KEPT_ENDING)
+    cut = pc.binary_join_element_wise(start, ending, pa.scalar("…", TEXT))
+    names = pc.if_else(pc.greater(pc.utf8_length(texts), LONGEST_NAME), cut, texts)
+    return Texts.of(names.cast(pa.string())).packed()
 
 
 def _texts(data: Array, lengths: Array) -> pa.Array:
