@@ -7,6 +7,7 @@ their spelling: the style settles only what a cell alone cannot.
 import re
 from contextlib import suppress
 from datetime import datetime
+from functools import lru_cache
 from itertools import product
 from zoneinfo import ZoneInfo
 
@@ -41,6 +42,7 @@ DIGITS = r"\d+([.,]\d*)?([eE]\+?\d+)?"
 SERIAL_DAYS, SERIAL_OF_1970 = (32_000, 60_000), 25_569
 MOST = 0.9
 ORDERS = ("dmy", "mdy", "ymd")
+PLAIN_ISO = r"\d{4}-\d\d-\d\d([ T].*)?"
 SHORT_ISO = r"\d\d-\d\d?-\d\d?(\D.*)?"
 DATES = {
     "dmy": [mark.join(["%d", "%m", year]) for mark in "/.- " for year in ("%Y", "%y")],
@@ -92,9 +94,10 @@ def possible_styles(texts: pa.Array, column: str) -> list[str]:
         return []
     if matches(texts, DIGITS).mean() > MOST:
         return [_style_of_digits(texts, column)]
-    readings = {order: civil_seconds(texts, order)[0] for order in ("", *ORDERS)}
-    if not matches(texts, SHORT_ISO).any():
-        del readings["ymd"]
+    if matches(texts, PLAIN_ISO).all():
+        return [ISO]
+    orders = ["", *(order for order in ORDERS if order != "ymd" or matches(texts, SHORT_ISO).any())]
+    readings = dict(zip(orders, civil_seconds(texts, orders)[0], strict=True))
     counts = {order: np.isfinite(seconds).sum() for order, seconds in readings.items()}
     best = [order for order in readings if counts[order] == max(counts.values())]
     example = texts[int(np.isfinite(readings[best[0]]).argmax())].as_py()
@@ -117,6 +120,7 @@ def chosen_style(styles: list[str], hint: str | None, order: str | None) -> str 
     return found if found.startswith("%d.") else None  # With dots, the day comes first.
 
 
+@lru_cache
 def order_of(style: str) -> str:
     """The order of a style's day, month and year, if all three may be short numbers."""
     order = "".join(re.findall(r"%([dmyY])", style))
@@ -172,7 +176,7 @@ def _is_all_digits(pattern: str) -> bool:
 
 
 def _from_written(texts: pa.Array, style: str, zone: str) -> Floats:
-    clock, offset = civil_seconds(texts, order_of(style))
+    (clock,), offset = civil_seconds(texts, [order_of(style)])
     return np.where(np.isnan(offset), _localized(clock, zone), clock - offset)
 
 

@@ -7,6 +7,7 @@ rest of the log or by the recipe. Failing those it is an error that names the op
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
 import pyarrow as pa
 
@@ -23,6 +24,9 @@ from clickrank.values.styles import ISO
 
 ENOUGH_GROUPED = 30
 """So many values with exactly three digits after the mark, and none with other, are no chance."""
+
+_head_styles: WeakKeyDictionary[Source, dict[str, list[str]]] = WeakKeyDictionary()
+"""By column. Every reading asks again, and so does every other file whose dates are in doubt."""
 
 
 class FormatResolver:
@@ -83,13 +87,20 @@ class FormatResolver:
 
     def _possible_styles(self, column: str, thorough: bool) -> list[str]:
         styles: list[str] = []
-        for texts in self._evidence(column, thorough):
-            found = times.possible_styles(texts, column)
+        for found in self._styles_shown(column, thorough):
             orders = set(map(times.order_of, found))
             styles = [each for each in styles if times.order_of(each) in orders] or styles or found
             if len(styles) == 1 or (styles and self._options.date_order):
                 break
         return styles
+
+    def _styles_shown(self, column: str, thorough: bool) -> Iterator[list[str]]:
+        """As `_evidence`, but the styles that fit each lot of texts."""
+        yield _styles_of_head(self._source, column)
+        for texts in self._texts_past_head(column, thorough):
+            yield times.possible_styles(texts, column)
+        for other, name in self._namesakes(column) if thorough else ():
+            yield _styles_of_head(other, name)
 
     def _settled_mark(self, column: str, hint: str | None, example: str) -> str:
         delimiter = self._source.delimiter
@@ -129,13 +140,22 @@ class FormatResolver:
     def _evidence(self, column: str, thorough: bool) -> Iterator[pa.Array]:
         """The column's different texts, from ever further afield."""
         yield distinct(self._head.cells(column))[0]
+        yield from self._texts_past_head(column, thorough)
+        for other, name in self._namesakes(column) if thorough else ():
+            yield distinct(other.head().cells(name))[0]
+
+    def _texts_past_head(self, column: str, thorough: bool) -> Iterator[pa.Array]:
         spread = self._source.affordable(Windows.spread(16, 1e-3), quick=True)
         for windows in (spread, Windows()) if thorough else (spread,):
             for part in self._source.parts(Selection(windows, [column])):
                 yield distinct(part().cells(column))[0]
-        for other in self._others if thorough else ():
-            if other is not self._source and (name := other.columns.get(canonical(column))):
-                yield distinct(other.head().cells(name))[0]
+
+    def _namesakes(self, column: str) -> Iterator[tuple[Source, str]]:
+        """The log's other sources that have this column, and their names for it."""
+        key = canonical(column)
+        for other in self._others:
+            if other is not self._source and (name := other.columns.get(key)):
+                yield other, name
 
     def _first(self, column: str, pattern: str) -> tuple[str, str]:
         """The place and text of the column's first cell that matches."""
@@ -147,3 +167,10 @@ class FormatResolver:
                 row = int(found.argmax())
                 return rows.where(row), texts[indices[row]].as_py()
         return self._source.name, ""
+
+
+def _styles_of_head(source: Source, column: str) -> list[str]:
+    known = _head_styles.setdefault(source, {})
+    if column not in known:
+        known[column] = times.possible_styles(distinct(source.head().cells(column))[0], column)
+    return known[column]
