@@ -1,4 +1,4 @@
-"""The cores and memory that this process may use, heeding a container's limits."""
+"""The cores and memory that this process may use, heeding the limits of its control groups."""
 
 import math
 import os
@@ -13,14 +13,14 @@ from clickrank.errors import OptionError
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-CGROUP = Path("/sys/fs/cgroup")
+CGROUP, MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 
 def cores() -> int:
     """Cores within the affinity mask and the CPU quota."""
     count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    quota = _limits("cpu.max") or _limits("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us")
-    return min(count or 1, math.ceil(quota[0] / quota[1])) if quota else count or 1
+    quotas = _limits("", "cpu.max") + _limits("cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us")
+    return min([count or 1, *(math.ceil(quota / period) for quota, period in quotas)])
 
 
 def threads() -> int:
@@ -32,9 +32,10 @@ def threads() -> int:
 
 
 def memory() -> int:
-    """Bytes of memory: the machine's, or the container's if that is less."""
+    """Bytes of memory: the machine's, or a container's, service's or job's if that is less."""
     physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    return min([physical, *_limits("memory.max"), *_limits("memory/memory.limit_in_bytes")])
+    limits = _limits("", "memory.max") + _limits("memory", "memory.limit_in_bytes")
+    return min([physical, *(limit for (limit,) in limits)])
 
 
 def ordered_map(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
@@ -60,10 +61,27 @@ def side_by_side(*jobs: Callable[[], object]) -> None:
     list(ordered_map(lambda job: job(), jobs))
 
 
-def _limits(*names: str) -> list[int]:
-    """The numbers in these cgroup files; none where a file is absent or sets no limit."""
+def _limits(controller: str, *names: str) -> list[list[int]]:
+    """The numbers in these files, for each group that sets a limit on this process.
+
+    Version 1 of cgroups has a tree for each controller. Version 2 has one, whose name is empty.
+    """
+    group = _own_group(controller)
+    folders = (CGROUP / controller / each for each in (group, *group.parents))
+    found = (" ".join(_text(folder / name) for name in names).split() for folder in folders)
+    return [list(map(int, words)) for words in found if "".join(words).isdecimal()]
+
+
+def _own_group(controller: str) -> Path:
+    for line in _text(MEMBERSHIP).splitlines():
+        _, controllers, path = line.split(":", 2)
+        if controller in controllers.split(","):
+            return Path(path.lstrip("/"))
+    return Path()
+
+
+def _text(path: Path) -> str:
     try:
-        words = [word for name in names for word in (CGROUP / name).read_text().split()]
+        return os.fsdecode(path.read_bytes())
     except OSError:
-        return []
-    return [int(word) for word in words] if all(word.isdecimal() for word in words) else []
+        return ""
