@@ -64,3 +64,16 @@ def test_a_scheduler_that_is_lost_or_gone_is_worth_a_retry(bench, monkeypatch):
     gone = bench.run(LOG, "--no-search", "--cluster", address)
     assert (lost.code, gone.code) == (1, 1)
     assert "the cluster lost" in lost.err and address in gone.err
+
+
+def test_a_cluster_whose_workers_are_all_gone_is_worth_a_retry(bench, monkeypatch):
+    package = "clickrank.training.learners.cluster"
+    settings = {"processes": False, "protocol": "tcp", "host": "127.0.0.1", "silence_logs": 50}
+    settings["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}
+    monkeypatch.setattr(f"{package}.waiting.LOOK_SECONDS", 0.05)
+    monkeypatch.setattr(f"{package}.waiting.RETURN_SECONDS", 0.2)
+    with LocalCluster(n_workers=1, dashboard_address=None, **settings) as doomed:
+        monkeypatch.setattr(f"{package}.driver.ClusterLearner.add", lambda *_: doomed.scale(0))
+        ended = bench.run(LOG, "--no-search", "--cluster", doomed.scheduler_address)
+    assert ended.code == 1
+    assert "lost all its workers" in ended.err

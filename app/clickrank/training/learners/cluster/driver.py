@@ -19,6 +19,7 @@ from clickrank.logs import Batch, Log
 from clickrank.training.counts import LogCounts
 from clickrank.training.learners.cluster import parts
 from clickrank.training.learners.cluster.rows import ClusterRows
+from clickrank.training.learners.cluster.waiting import result_of
 from clickrank.training.learners.estimate import Estimate
 from clickrank.training.learners.exact import ExactFit
 from clickrank.training.plan import Plan
@@ -53,10 +54,10 @@ class ClusterLearner:
 
     @_reporting_loss()
     def read(self, log: Log) -> tuple[LogCounts, list[Batch]]:
-        shards = log.shards(len(self._client.nthreads()))
+        shards = log.shards(max(len(self._client.nthreads()), 1))
         self._progress.say(f"Reading on the cluster, in {len(shards)} part(s).")
         self._parts = [self._submit(parts.read_part, self._plan, shard) for shard in shards]
-        counts, held = (self._client.gather(self._each(name)) for name in ("counts", "held"))
+        counts, held = [map(result_of, self._each(name)) for name in ("counts", "held")]
         return reduce(operator.add, counts), [batch for batches in held for batch in batches]
 
     def add(self, batch: Batch) -> None:
@@ -68,7 +69,7 @@ class ClusterLearner:
             self._parts.append(self._submit(parts.read_part, self._plan, tuple(self._added)))
             self._added = []
         merged = self._submit(parts.merge, self._plan, self._each("features"))
-        features = self._submit(getattr, merged, "features").result()
+        features = result_of(self._submit(getattr, merged, "features"))
         indices = [self._submit(parts.indices_of, merged, at) for at in range(len(self._parts))]
         shares = list(zip(self._parts, indices, strict=True))
         slopes = len(Encoder(self._plan.recipe).linear)

@@ -11,6 +11,7 @@ from distributed import Client, Future
 from clickrank.compiled import Array
 from clickrank.solvers.likelihood import Totals
 from clickrank.training.learners.cluster import parts
+from clickrank.training.learners.cluster.waiting import result_of
 
 ADDED_AT_ONCE = 8
 
@@ -23,7 +24,7 @@ class ClusterRows:
         self._client, self._shares = client, shares
         self.size, self.slopes = size, slopes
         totals = client.map(operator.attrgetter("rows.totals"), [part for part, _ in shares])
-        self.totals: Totals = sum(client.gather(totals), Totals())
+        self.totals: Totals = sum(map(result_of, totals), Totals())
         self._weights: tuple[Array, Future] | None = None
 
     def loss_and_gradient(self, weights: Array) -> tuple[float, Array]:
@@ -55,4 +56,4 @@ class ClusterRows:
         while len(sums) > 1:
             groups = (sums[at : at + ADDED_AT_ONCE] for at in range(0, len(sums), ADDED_AT_ONCE))
             sums = [submit(reduce, operator.add, group, pure=False) for group in groups]
-        return np.array(sums[0].result())
+        return np.array(result_of(sums[0]))
