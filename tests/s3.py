@@ -14,7 +14,7 @@ class S3Server:
     """Keeps its port and its objects when it is stopped and started again."""
 
     def __init__(self):
-        self.port = self.writes = 0
+        self.port = self.writes = self.reads = 0
         self.start()
 
     def start(self):
@@ -29,6 +29,7 @@ class S3Server:
             """moto's conditional puts are not atomic, as S3's are."""
             with turn:
                 self.writes += environment["REQUEST_METHOD"] not in ("GET", "HEAD")
+                self.reads += environment["REQUEST_METHOD"] == "GET"
                 return moto(environment, respond)
 
         self._server = make_server("127.0.0.1", self.port, one_at_a_time, threaded=True)

@@ -27,7 +27,12 @@ CREDENTIAL_VARIABLES = (
     "AWS_CONTAINER_CREDENTIALS_FULL_URI",
     "AWS_SKIP_SIGNATURE",
 )
+UNREACHABLE_KEY = (
+    "a key with //, /./, /../ or a control character cannot be read: "
+    "check the name, or copy the object to a key without them and delete it"
+)
 FAULTS = {
+    "empty path segment|illegal character sequence": UNREACHABLE_KEY,
     "NoSuchBucket": "there is no such bucket: create it, or check its name and AWS_REGION",
     "redirect": "the bucket is in another region: set AWS_REGION",
     "40[13] (Forbidden|Unauthorized)": "access is denied: check the AWS_* keys and their rights",
@@ -37,6 +42,7 @@ FAULTS = {
 """Mistakes. Any other failure is worth a retry."""
 TRANSIENT = {LogError: TransientLogError, StoreError: TransientStoreError}
 OUTAGE_SECONDS = 120
+SLOWEST_BYTES_A_SECOND = 250_000
 
 
 def split_url(url: str) -> tuple[str, str]:
@@ -47,10 +53,13 @@ def split_url(url: str) -> tuple[str, str]:
     return bucket, key
 
 
-def open_bucket(name: str, patient: bool = False, outlasting: bool = False) -> "S3Store":
+def open_bucket(
+    name: str, patient: bool = False, outlasting: bool = False, upload_bytes: int = 0
+) -> "S3Store":
     """A client that gives up within seconds or, if patient, allows for large transfers.
 
-    An outlasting one keeps retrying through an outage.
+    An outlasting one keeps retrying through an outage. The wait for a reply includes the time
+    to send the request, so it grows with `upload_bytes`.
     """
     try:
         from obstore.store import S3Store
@@ -58,12 +67,13 @@ def open_bucket(name: str, patient: bool = False, outlasting: bool = False) -> "
         raise OptionError("s3:// needs the s3 extra: pip install 'clickrank[s3]'") from None
     _check_credentials()
     retries, seconds = (100, OUTAGE_SECONDS) if outlasting else (4, 60) if patient else (2, 3)
+    reply_seconds = (30 if patient else 3) + upload_bytes // SLOWEST_BYTES_A_SECOND
     return S3Store(
         name,
         client_options={
             "allow_http": True,  # Only an endpoint that the user spelled with http:// is plain.
             "connect_timeout": "2s",
-            "read_timeout": "30s" if patient else "3s",
+            "read_timeout": f"{reply_seconds}s",
             "timeout": "1h" if patient else "10s",
         },
         retry_config={
@@ -87,6 +97,10 @@ def reaching(url: str, error_type: type[LogError | StoreError]) -> Iterator[None
         yield
     except (BaseError, FileNotFoundError) as error:
         raise _reworded(url, str(error), error_type) from None
+    except ValueError as error:
+        if "Could not parse path" not in str(error):
+            raise
+        raise error_type(f"{url}: {UNREACHABLE_KEY}.") from None
 
 
 def _reworded(url: str, message: str, error_type: type[LogError | StoreError]) -> ClickrankError:

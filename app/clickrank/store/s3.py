@@ -97,9 +97,7 @@ class S3Storage:
             folder = Path(parent, version)
             folder.mkdir()
             write(folder)
-            with self._reaching():
-                for path in sorted(folder.iterdir(), key=lambda path: path.name == MANIFEST):
-                    self._transfers.put(self._key(VERSIONS, version, path.name), path)
+            self._upload(version, sorted(folder.iterdir(), key=lambda path: path.name == MANIFEST))
 
     def remove(self, version: str) -> None:
         self._delete(self._files(version))
@@ -148,6 +146,16 @@ class S3Storage:
 
     def _files(self, version: str) -> Files:
         return self._list(version)[version]
+
+    def _upload(self, version: str, paths: list[Path]) -> None:
+        """Each in one request: the parts of an unfinished upload would be hidden from `sweep`."""
+        largest = max(path.stat().st_size for path in paths)
+        client = open_bucket(
+            self._bucket, patient=True, outlasting=self._is_patient, upload_bytes=largest
+        )
+        with self._reaching():
+            for path in paths:
+                client.put(self._key(VERSIONS, version, path.name), path, use_multipart=False)
 
     def _download(self, files: Files, folder: Path) -> None:
         for name, file in files.items():
