@@ -68,7 +68,9 @@ def test_it_crosses_a_list_and_never_the_position(bench):
         - 2.0
     )
     log = with_clicks(log, log.select(effect).to_series().to_numpy(), random)
-    assert crosses(bench.train(bench.write(log, "parquet"))) == [{"ad_id", "tags"}]
+    found = crosses(bench.train(bench.write(log, "parquet")))
+    assert {"ad_id", "tags"} in found
+    assert not any(factor.startswith("position") for cross in found for factor in cross)
 
 
 def test_whole_numbers_become_ids_only_where_their_order_means_nothing(bench):

@@ -75,17 +75,32 @@ class Folds:
 
     def offset_of_new(self, groups: Groups) -> float | None:
         """What the held-out rows lack whose key their fold never learnt, if many are such."""
-        trained = np.tile(self.split.trained, 2)
-        counts = sum_by_key(groups.keys, groups.rows, trained, trained, groups.size)[0]
-        is_new = (counts[groups.keys, :FOLDS] == 0) & (self.split.held > 0)
+        is_new = ~self._are_learnt(groups)[groups.keys] & (self.split.held > 0)
         if is_new.sum() < SEARCH.least_new_share * len(is_new):
             return None
         clicks, trials = (each[is_new.nonzero()[0]] for each in self._outcomes)
-        log_odds, offset = self._rows.margins[FIRST_HALF][is_new].astype(float), 0.0
+        log_odds, offset = self._centered_margins()[is_new], 0.0
         for _ in range(SEARCH.sweeps_a_round):
             _, slopes, curvatures = row_terms(log_odds + offset, clicks, trials)
             offset -= float(np.clip(slopes.sum() / curvatures.sum(), -1, 1))
         return offset
+
+    def _are_learnt(self, groups: Groups) -> Array:
+        """`[key, fold]`"""
+        trained = np.tile(self.split.trained, 2)
+        return sum_by_key(groups.keys, groups.rows, trained, trained, groups.size)[0, :, :FOLDS] > 0
+
+    def _centered_margins(self) -> Array:
+        """As in an exact fit, where a term's weights average zero and the intercept has the rest.
+
+        Sweeps get there slowly, and only the rows of unseen keys can tell.
+        """
+        margins = self._rows.margins[FIRST_HALF].astype(float)
+        for term in (term for term in self.terms if not (term.groups.is_list or term.curve)):
+            learnt = self._are_learnt(term.groups)
+            means = (term.weights[FIRST_HALF] * learnt).sum(axis=0) / learnt.sum(axis=0)
+            margins += means * ~learnt[term.groups.keys]
+        return margins
 
     def gain(self, groups: Groups) -> tuple[float, float]:
         """What a new term would add to the held-out log-likelihood, and at which penalty."""
