@@ -206,7 +206,7 @@ def test_a_lacking_column_is_an_error_unless_optional(tmp_path):
         ("a,click,click\n1,0,1\n", "two columns are named 'click'"),
         (CLEAN.encode("utf-16-le").replace(b"\xf6", b"o").replace(b"\xe3", b"a"), "utf-16-le"),
         (b"PK\x03\x04\xff", "Excel workbook"),
-        ('[{"click": 1}]', "JSON array"),
+        ('[{"click": 1},', "JSON array"),
         ("a,click\n" + "x" * 2**20 + ",1\n", "line 2: the line is longer than the limit"),
         ("a," * 10_000 + "click\n" + "1," * 10_000 + "1\n", "10,001 columns"),
     ],

@@ -57,6 +57,10 @@ class ReadingOptions(NamedTuple):
         bool | None,
         flag("--header/--no-header", "Whether columns have names.  [default: detected]"),
     ] = None
+    quotes: Annotated[
+        str | None, option("STYLE", "double, backslash or none.  [default: detected]")
+    ] = None
+    sheet: Annotated[str | None, option("NAME", "Of a workbook that has several.")] = None
 
     def open(self, files: list[str]) -> "Log":
         from clickrank.logs import ReadOptions, open_log

@@ -8,6 +8,7 @@ from clickrank.errors import OptionError
 from clickrank.values.spelling import Spelling
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
+QUOTE_STYLES = ("double", "backslash", "none")
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,8 @@ class ReadOptions:
     date_order: str | None = None
     delimiter: str | None = None
     header: bool | None = None
+    quotes: str | None = None
+    sheet: str | None = None
 
     def __post_init__(self) -> None:
         try:
@@ -32,6 +35,8 @@ class ReadOptions:
             raise OptionError(f"--decimal takes . or , and not {self.decimal!r}.")
         if self.date_order not in (None, *DATE_ORDERS):
             raise OptionError(f"--date-order takes dmy, mdy or ymd, and not {self.date_order!r}.")
+        if self.quotes not in (None, *QUOTE_STYLES):
+            raise OptionError(f"--quotes takes double, backslash or none, and not {self.quotes!r}.")
         mark = self.delimiter
         if mark is not None and (len(mark.encode()) != 1 or mark.isalnum() or mark in '"\r\n\0'):
             raise OptionError(f"--delimiter takes one punctuation mark or tab, and not {mark!r}.")

@@ -1,10 +1,11 @@
 """Writing a table in the format that its file's name asks for, whole or not at all."""
 
+import errno
 import os
 import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +15,10 @@ import pydantic_core
 from isal import igzip
 
 from clickrank.errors import OptionError
+from clickrank.logs.formats.formulas import guarded
 from clickrank.logs.formats.nested import has_map
 from clickrank.logs.formats.text import joined
-from clickrank.values.cells import as_text, decoded
+from clickrank.values.cells import as_text, decoded, is_numeric
 
 CODECS = {".gz": "gzip", ".zst": "zstd"}
 DELIMITERS = {".csv": ",", ".tsv": "\t", ".txt": "\t"}
@@ -25,12 +27,16 @@ ROW_GROUP_BYTES = 32 << 20
 
 
 class TableWriter(ABC):
-    def __init__(self, stream: Any) -> None:
-        self._stream = stream
+    def __init__(self, stream: Any, path: Path) -> None:
+        self._stream, self._path = stream, path
 
-    @abstractmethod
     def write(self, table: pa.Table) -> None:
         """Append rows. Every table has the columns of the first."""
+        with _naming(self._path):
+            self._write(table)
+
+    @abstractmethod
+    def _write(self, table: pa.Table) -> None: ...
 
     def close(self) -> None:  # noqa: B027
         """Write whatever was held back."""
@@ -46,17 +52,33 @@ def table_writer(path: str | Path, inputs: Iterable[str | Path] = ()) -> Iterato
     if suffix not in (*DELIMITERS, *JSON_SUFFIXES, *PARQUET_SUFFIXES):
         raise OptionError(f"{path}: end the name in .csv, .tsv, .jsonl (or .gz too) or .parquet.")
     draft = path.with_name(f".{path.name[:100]}.{secrets.token_hex(4)}.part")
+    stack = ExitStack()
     try:
-        with ExitStack() as stack:
+        with _naming(path):
             stream = stack.enter_context(pa.OSFile(os.fsencode(draft), "wb"))
             if codec:
                 stream = stack.enter_context(_packing(stream, codec))
-            writer = _writer(stream, suffix)
-            stack.callback(writer.close)
-            yield writer
-        draft.replace(path)
+        writer = _writer(stream, path, suffix)
+        stack.callback(writer.close)
+        yield writer
+        with _naming(path):
+            stack.close()
+            draft.replace(path)
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError, pa.ArrowException):  # The first error is the one to report.
+            stack.close()
+        with suppress(OSError):
+            draft.unlink()
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    """The system's errors name no file, or the draft."""
+    try:
+        yield
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno else str(error)
+        raise OSError(error.errno or errno.EIO, f"cannot write {path}: {cause}") from None
 
 
 def _check_target(path: Path, inputs: Iterable[str | Path]) -> None:
@@ -72,22 +94,22 @@ def _packing(stream: Any, codec: str) -> Any:
     return pa.CompressedOutputStream(stream, codec)
 
 
-def _writer(stream: Any, suffix: str) -> TableWriter:
+def _writer(stream: Any, path: Path, suffix: str) -> TableWriter:
     if suffix in DELIMITERS:
-        return _DelimitedWriter(stream, DELIMITERS[suffix])
-    return _JsonWriter(stream) if suffix in JSON_SUFFIXES else _ParquetWriter(stream)
+        return _DelimitedWriter(stream, path, DELIMITERS[suffix])
+    return _JsonWriter(stream, path) if suffix in JSON_SUFFIXES else _ParquetWriter(stream, path)
 
 
 class _DelimitedWriter(TableWriter):
     """Quotes a cell only where it must, which Arrow's own writer cannot."""
 
-    def __init__(self, stream: Any, delimiter: str) -> None:
-        super().__init__(stream)
+    def __init__(self, stream: Any, path: Path, delimiter: str) -> None:
+        super().__init__(stream, path)
         self._delimiter, self._has_header = delimiter, False
 
-    def write(self, table: pa.Table) -> None:
+    def _write(self, table: pa.Table) -> None:
         if not self._has_header:
-            self._write_lines([pa.array([name]) for name in table.column_names])
+            self._write_lines([guarded(pa.array([name])) for name in table.column_names])
             self._has_header = True
         for batch in table.to_batches(1 << 16):
             self._write_lines(list(map(_cell_text, batch.columns)))
@@ -108,18 +130,18 @@ class _DelimitedWriter(TableWriter):
 
 
 class _JsonWriter(TableWriter):
-    def write(self, table: pa.Table) -> None:
+    def _write(self, table: pa.Table) -> None:
         rows = _python_values(table, table.schema.types)
         self._stream.write(b"".join(_json(row) + b"\n" for row in rows))
 
 
 class _ParquetWriter(TableWriter):
-    def __init__(self, stream: Any) -> None:
-        super().__init__(stream)
+    def __init__(self, stream: Any, path: Path) -> None:
+        super().__init__(stream, path)
         self._writer: Any = None
         self._waiting: list[pa.Table] = []
 
-    def write(self, table: pa.Table) -> None:
+    def _write(self, table: pa.Table) -> None:
         self._waiting.append(table)
         if sum(each.get_total_buffer_size() for each in self._waiting) >= ROW_GROUP_BYTES:
             self._flush()
@@ -148,7 +170,7 @@ def _cell_text(cells: pa.Array) -> pa.Array:
     if pa.types.is_nested(cells.type):
         values = _python_values(cells, [cells.type])
         return pa.array([None if each is None else _json(each) for each in values], pa.string())
-    return cells.cast(pa.string()) if pa.types.is_floating(cells.type) else as_text(cells)
+    return cells.cast(pa.string()) if is_numeric(cells.type) else guarded(as_text(cells))
 
 
 def _python_values(cells: Any, types: Iterable[pa.DataType]) -> Any:

@@ -12,6 +12,7 @@ from pyarrow import csv
 
 from clickrank.errors import LogError
 from clickrank.logs.formats.dialect import find_dialect
+from clickrank.logs.formats.formulas import GUARD, unguarded
 from clickrank.logs.formats.lines import LineSource, Records
 from clickrank.logs.formats.source import Selection
 from clickrank.logs.formats.text import TextBlock, TextFile, joined
@@ -19,6 +20,10 @@ from clickrank.logs.options import ReadOptions
 from clickrank.values.cells import Mask, matches
 
 TITLES = "title rows"
+QUOTE_CURE = (
+    "if quotes are plain characters in this file, pass --quotes none; "
+    "if they hold line breaks, --quotes double; if a backslash escapes them, --quotes backslash"
+)
 TELLING_CHARACTERS = 200
 """The start of a header is enough to know it by, and all of a wide one would be a slow pattern."""
 
@@ -26,11 +31,11 @@ TELLING_CHARACTERS = 200
 class DelimitedSource(LineSource):
     def __init__(self, text: TextFile, options: ReadOptions) -> None:
         self._dialect = dialect = find_dialect(text, options)
-        super().__init__(text.delimited_by(dialect.delimiter))
-        self.delimiter = dialect.delimiter
+        super().__init__(text.quoted(dialect.quoting))
+        self.delimiter = dialect.quoting.delimiter
         self.has_header = bool(dialect.preamble)
-        self.can_seek = self.can_seek and not dialect.has_line_breaks
-        self._mark = rf"\x{ord(dialect.delimiter):02x}"
+        self.can_seek = self.can_seek and not dialect.quoting.has_line_breaks
+        self._mark = rf"\x{ord(self.delimiter):02x}"
         self._filler = _filler_patterns(dialect.preamble, self._mark)
         self._name_columns(dialect.names)
 
@@ -64,23 +69,34 @@ class DelimitedSource(LineSource):
         return not firsts.isdigit() or any(map(str.isdigit, above))
 
     def _parse(self, records: Records, selection: Selection) -> pa.Table:
+        content = joined(records.lines).to_pybytes() if len(records.lines) else b""
+        if has_quotes := b'"' in content:
+            records.lines = self._dialect.quoting.standard(records.lines, b"\\" in content)
+        table = self._table(records, selection, has_quotes)
+        return _without_guards(table) if GUARD.encode() in content else table
+
+    def _table(self, records: Records, selection: Selection, has_quotes: bool) -> pa.Table:
         columns = self.schema.names if selection.columns is None else selection.columns
         if self._dialect.is_padded:
             padding = rf'(^|{self._mark}) *("(?:[^"]|"")*") *'
             records.lines = pc.replace_substring_regex(records.lines, padding, r"\1\2")
         for numbers in [selection.numbers, {}] if selection.numbers else [{}]:
             with suppress(pa.ArrowInvalid):
-                table = self._read(records.lines, columns, numbers)
+                table = self._read(records.lines, columns, numbers, has_quotes)
                 if table.num_rows == len(records.lines) and self._closes_quotes(records.lines):
                     return table
         self._reject_misshapen(records, selection)
         try:
-            return self._read(records.lines, columns, {})
+            return self._read(records.lines, columns, {}, has_quotes)
         except pa.ArrowInvalid as error:
             raise LogError(f"{records.where(0)} or below: {str(error)[:200]}") from None
 
     def _read(
-        self, lines: pa.Array, columns: Sequence[str], numbers: Mapping[str, pa.DataType]
+        self,
+        lines: pa.Array,
+        columns: Sequence[str],
+        numbers: Mapping[str, pa.DataType],
+        has_quotes: bool,
     ) -> pa.Table:
         if len(lines) == 0:
             return self.schema.empty_table().select(columns)
@@ -93,7 +109,11 @@ class DelimitedSource(LineSource):
                 block_size=len(text) + 1,
                 use_threads=False,
             ),
-            csv.ParseOptions(delimiter=self.delimiter, newlines_in_values=True),
+            csv.ParseOptions(
+                delimiter=self.delimiter,
+                quote_char=has_quotes and '"',
+                newlines_in_values=has_quotes,
+            ),
             csv.ConvertOptions(
                 column_types=types or {"0": pa.string()},
                 include_columns=list(types) or ["0"],
@@ -118,7 +138,7 @@ class DelimitedSource(LineSource):
 
         def fault(row: int) -> str:
             if is_open[row]:
-                return "a quote opens a field and never closes it"
+                return f"a quote opens a field and does not close it ({QUOTE_CURE})"
             last = self._dialect.names[min(widths[row], width) - 1]
             ending = "ends at" if widths[row] < width else "goes on past"
             return f"the row has {widths[row]} fields, not {width}, and {ending} column {last!r}"
@@ -130,6 +150,14 @@ class DelimitedSource(LineSource):
 
     def _has_open_quote(self, unquoted: pa.Array) -> Mask:
         return matches(unquoted, rf'(?s:(.*{self._mark})?".*)')
+
+
+def _without_guards(table: pa.Table) -> pa.Table:
+    for at, field in enumerate(table.schema):
+        if field.type == pa.string():
+            cells = pa.chunked_array(map(unguarded, table.column(at).chunks), field.type)
+            table = table.set_column(at, field, cells)
+    return table
 
 
 def _filler_patterns(preamble: Sequence[str], mark: str) -> dict[str, str]:

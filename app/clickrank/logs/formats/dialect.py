@@ -3,14 +3,18 @@
 import csv
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import pyarrow as pa
 
 from clickrank.errors import LogError
+from clickrank.logs.formats.formulas import unguarded_name
+from clickrank.logs.formats.quotes import VALUE, Quoting
 from clickrank.logs.formats.text import TextFile
 from clickrank.logs.limits import MAX_LINE_BYTES, check_width
 from clickrank.logs.options import ReadOptions
 
-DELIMITERS = "\t;|,"
+DELIMITERS = "\x01\t;|,"
 """The rarest in prose come first, and win ties."""
 JUDGED_ROWS = 200
 MAX_TITLE_ROWS = 50
@@ -23,19 +27,15 @@ Row = list[str]
 
 @dataclass(frozen=True)
 class Dialect:
-    delimiter: str
+    quoting: Quoting
     names: tuple[str, ...]
     """Trimmed; empty for an index column and for an unnamed column with nothing in it."""
     preamble: tuple[str, ...]
     """The records above the first row: any titles, then the header. Empty without a header."""
     start: int
     """The offset of the first row."""
-    has_line_breaks: bool
-    """Within fields."""
     is_padded: bool
     """With a space before quoted fields."""
-    only_first_has_words: bool
-    """If so, a row of totals looks like any other row."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,7 @@ class _Candidate:
     """The first records, as one delimiter splits them."""
 
     delimiter: str
+    style: str | None
     records: list[str]
     bounds: list[int]
     rows: list[Row]
@@ -55,6 +56,10 @@ def find_dialect(text: TextFile, options: ReadOptions) -> Dialect:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
     candidate = _best_candidate(text, options)
     check_width(text.file.name, candidate.width)
+    quoting = Quoting(candidate.delimiter, candidate.style, _value_columns(candidate))
+    if any('"' in record for record in candidate.records):
+        candidate = _candidate(text, quoting, options.header)
+    has_line_breaks = any(re.search(r"[\r\n].", record.strip()) for record in candidate.records)
     first = 0 if candidate.header is None else candidate.header + 1
     body = [row for row in candidate.rows[first:] if len(row) == candidate.width]
     if candidate.header is None:
@@ -62,15 +67,13 @@ def find_dialect(text: TextFile, options: ReadOptions) -> Dialect:
     else:
         names = _names(candidate.rows[candidate.header], body)
     return Dialect(
-        candidate.delimiter,
+        replace(quoting, has_line_breaks=has_line_breaks),
         names,
         preamble=tuple(candidate.records[:first]),
         start=candidate.bounds[first],
-        has_line_breaks=any(re.search(r"[\r\n].", record.strip()) for record in candidate.records),
         is_padded=any(
             _is_padded(record, candidate.delimiter) for record in candidate.records[first:]
         ),
-        only_first_has_words=bool(body) and _only_first_has_words(body[:-1] or body),
     )
 
 
@@ -79,8 +82,8 @@ def numbered_names(count: int) -> tuple[str, ...]:
 
 
 def _best_candidate(text: TextFile, options: ReadOptions) -> _Candidate:
-    lines = text.records(text.head())[:JUDGED_ROWS].to_pylist()
-    start = "".join(lines)
+    lines = text.records(text.head())[:JUDGED_ROWS]
+    start = "".join(lines.to_pylist())
     if start[:1000].count("\0") > len(start[:1000]) / 4:
         raise LogError(
             f"{text.file.name}: is not text, or is UTF-16 without a byte-order mark: "
@@ -89,15 +92,29 @@ def _best_candidate(text: TextFile, options: ReadOptions) -> _Candidate:
     hint = EXCEL_HINT.match(start)
     given = options.delimiter or (hint[1] if hint and hint[1] in DELIMITERS else None)
     marks = given or [mark for mark in DELIMITERS if mark in start] or ","
-    candidates = [_candidate(text.delimited_by(mark), options.header) for mark in marks]
+    quotings = (Quoting(mark, options.quotes or _shown_style(lines, mark)) for mark in marks)
+    candidates = [_candidate(text, quoting, options.header) for quoting in quotings]
     tables = [candidate for candidate in candidates if candidate.width > 1]
     if not tables:
-        spaced = _candidate(text.delimited_by(" "), options.header)
+        spaced = _candidate(text, Quoting(" ", options.quotes), options.header)
         is_spaced = not given and spaced.regularity == 1 and all(map(_is_value, spaced.rows[-1]))
         return spaced if is_spaced and spaced.width > 1 else candidates[-1]
     least = 0.8 * max(candidate.regularity for candidate in tables)
     regular = [candidate for candidate in tables if candidate.regularity >= least]
     return max(regular, key=_plausibility)
+
+
+def _shown_style(lines: pa.Array, delimiter: str) -> str | None:
+    return "backslash" if Quoting(delimiter).need_backslash(lines).any() else None
+
+
+def _value_columns(candidate: _Candidate) -> tuple[bool, ...]:
+    below = candidate.rows[0 if candidate.header is None else candidate.header + 1 :]
+    body = [row for row in below if len(row) == candidate.width][:20]
+    return tuple(
+        bool(body) and all(re.fullmatch(VALUE, row[at].lower()) for row in body)
+        for at in range(candidate.width)
+    )
 
 
 def _plausibility(candidate: _Candidate) -> tuple[bool, bool, int, int]:
@@ -109,18 +126,19 @@ def _plausibility(candidate: _Candidate) -> tuple[bool, bool, int, int]:
     return is_clean, values > 0, -(candidate.header or 0), values
 
 
-def _candidate(text: TextFile, header: bool | None) -> _Candidate:
-    assert text.delimiter
-    head = text.head()
-    records = text.records(head)[:JUDGED_ROWS].to_pylist()
-    rows = [_split(record, text.delimiter) for record in records]
+def _candidate(text: TextFile, quoting: Quoting, header: bool | None) -> _Candidate:
+    head, delimiter = text.quoted(quoting).head(), quoting.delimiter
+    lines = text.records(head)[:JUDGED_ROWS]
+    records = lines.to_pylist()
+    standard = quoting.standard(lines).to_pylist() if b'"' in head.data else records
+    rows = [_split(record, delimiter) for record in standard]
     widths = [len(row) for row in rows if any(row)] or [1]
     width = _usual_width(widths[max(len(widths) // 2 - 1, 0) :])
     below = widths[widths.index(width) :]
     found = None if header is False else _find_header(rows, width, certain=bool(header))
     bounds = head.bounds[: JUDGED_ROWS + 1].tolist()
     regularity = below.count(width) / len(below)
-    return _Candidate(text.delimiter, records, bounds, rows, width, regularity, found)
+    return _Candidate(delimiter, quoting.style, records, bounds, rows, width, regularity, found)
 
 
 def _usual_width(widths: list[int]) -> int:
@@ -187,7 +205,7 @@ def _is_header(row: Row, later: list[Row]) -> bool:
 def _names(header: Row, body: list[Row]) -> tuple[str, ...]:
     def name(number: int) -> str:
         is_used = number > 0 and any(row[number] for row in body if number < len(row))
-        return header[number] or (f"c{number + 1}" if is_used else "")
+        return unguarded_name(header[number]) or (f"c{number + 1}" if is_used else "")
 
     return tuple(map(name, range(len(header))))
 
@@ -211,11 +229,6 @@ def _is_flag(cell: str) -> bool:
 
 def _is_word(cell: str) -> bool:
     return bool(cell) and not _is_value(cell)
-
-
-def _only_first_has_words(body: list[Row]) -> bool:
-    first, *others = [[_is_word(cell) for cell in cells[:50]] for cells in zip(*body, strict=True)]
-    return any(first) and not any(sum(words) > 0.9 * len(words) for words in others)
 
 
 def _is_padded(record: str, delimiter: str) -> bool:

@@ -6,7 +6,6 @@ gives the same block whether one reads up to it or seeks there.
 
 import codecs
 import io
-import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -20,6 +19,7 @@ from numpy.typing import NDArray
 from clickrank.compiled import Array, kernel
 from clickrank.errors import LogError
 from clickrank.logs.files import SMALL_BYTES, File
+from clickrank.logs.formats.quotes import Quoting
 from clickrank.logs.limits import MAX_LINE_BYTES, line_too_long
 
 BLOCK_BYTES = 4 << 20
@@ -29,7 +29,7 @@ WIDE_MARKS = {
     codecs.BOM_UTF16_LE: "utf-16",
     codecs.BOM_UTF16_BE: "utf-16",
 }
-LINE_FEED, CARRIAGE_RETURN, QUOTE = b'\n\r"'
+LINE_FEED, CARRIAGE_RETURN = b"\n\r"
 
 Offsets = NDArray[np.int64]
 
@@ -53,7 +53,7 @@ class TextFile:
     file: File
     encoding: str | None = None
     """None for UTF-8."""
-    delimiter: str | None = None
+    quoting: Quoting | None = None
     """If set, a field in quotes may hold line ends."""
 
     @classmethod
@@ -83,7 +83,7 @@ class TextFile:
             try:
                 yield lambda size: text.read(size).encode("utf-8", "surrogatepass"), raw.tell
             except UnicodeError:
-                raise self._undecodable(self.file.name) from None
+                raise self.undecodable(self.file.name) from None
 
     def start(self, size: int) -> bytes:
         with self.open() as (read, _):
@@ -119,7 +119,7 @@ class TextFile:
             try:
                 str(memoryview(block.data)[: block.bounds[-1]], "utf-8")
             except UnicodeDecodeError as error:
-                raise self._undecodable(self.where(block.offset + error.start)) from None
+                raise self.undecodable(self.where(block.offset + error.start)) from None
         return pa.Array.from_buffers(pa.string(), len(block.bounds) - 1, buffers)
 
     def where(self, offset: int) -> str:
@@ -132,10 +132,10 @@ class TextFile:
                 offset, last = offset - len(data), data[-1:]
         return f"{self.file.name}, line {line}"
 
-    def delimited_by(self, delimiter: str) -> "TextFile":
-        return replace(self, delimiter=delimiter)
+    def quoted(self, quoting: Quoting) -> "TextFile":
+        return replace(self, quoting=quoting)
 
-    def _undecodable(self, where: str) -> LogError:
+    def undecodable(self, where: str) -> LogError:
         return LogError(
             f"{where}: the text is not {self.encoding or 'UTF-8'}: name its encoding with "
             "--encoding (cp1252 for Western Windows, gbk for Chinese), or save it as UTF-8."
@@ -167,8 +167,8 @@ class TextFile:
 
     def _bounds(self, data: bytes, is_last: bool, offset: int) -> Offsets:
         ends = _line_ends(data, is_last)
-        if self.delimiter and QUOTE in data and _may_span_lines(data, ends):
-            ends = _record_ends(data, ends, self.delimiter, is_last)
+        if self.quoting:
+            ends = self.quoting.record_ends(data, ends, is_last)
         has_mark = offset == 0 and len(ends) > 0 and data.startswith(codecs.BOM_UTF8)
         bounds = np.concatenate([[len(codecs.BOM_UTF8) if has_mark else 0], ends])
         too_long = np.diff(bounds, append=len(data)) > MAX_LINE_BYTES
@@ -206,28 +206,3 @@ def _places(codes: Array, byte: int) -> Array:
         places[count], count = found - start, count + 1
         found = _memchr(found + 1, byte, start + len(codes) - found - 1)
     return places[:count].astype(np.int64)
-
-
-def _may_span_lines(data: bytes, ends: Offsets) -> bool:
-    """Whether any line has an odd number of quotes."""
-    if len(ends) == 0:
-        return False
-    is_quote = np.frombuffer(data, np.uint8, ends[-1]) == QUOTE
-    return bool(np.bitwise_xor.reduceat(is_quote.view(np.uint8), np.append(0, ends[:-1])).any())
-
-
-def _record_ends(data: bytes, line_ends: Offsets, delimiter: str, is_last: bool) -> Offsets:
-    """The line ends that are not within quotes. A quote that never closes spoils one line only."""
-    mark = re.escape(delimiter)
-    field = rf'(?:"(?:[^"]++|"")*+"|"(?:[^"\r\n]++|"")*+"[^{mark}\r\n]*+|(?!")[^{mark}\r\n]*+)'
-    record = re.compile(rf"(?>{field}{mark})*+{field}(?:\r\n?+|\n|\Z)".encode())
-    ends, start, stop = [], 0, int(line_ends[-1])
-    while start < stop:
-        if match := record.match(data, start, stop):
-            start = match.end()
-        elif is_last or len(data) - start > MAX_LINE_BYTES:
-            start = int(line_ends[np.searchsorted(line_ends, start, "right")])
-        else:
-            break
-        ends.append(start)
-    return np.array(ends, np.int64)
