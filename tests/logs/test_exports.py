@@ -110,6 +110,17 @@ def test_a_json_array(tmp_path):
     assert cells(saved(tmp_path, json.dumps(rows, indent=2))) == cells(lines)
 
 
+def test_lists_of_keys_and_values_are_objects(tmp_path):
+    ad, bid = {"key": "ad", "value": {"text": "a"}}, {"value": {"number": 2.5}, "key": "bid"}
+    rows = [{"p": pairs, "click": n % 2} for n, pairs in enumerate([[ad], [], [bid, ad], None])]
+    pq.write_table(pa.Table.from_pylist(rows), tmp_path / "log.parquet")
+    for path in (tmp_path / "log.parquet", saved(tmp_path, "\n".join(map(json.dumps, rows)))):
+        found = plain(read(path))
+        assert found["p.ad.text"] == ["a", None, "a", None]
+        assert found["p.bid.number"] == [None, None, 2.5, None]
+        assert "p" not in found
+
+
 def workbook(path, **sheets):
     def cell(value):
         if isinstance(value, str):

@@ -109,6 +109,9 @@ def _shown_style(lines: pa.Array, delimiter: str) -> str | None:
 
 
 def _value_columns(candidate: _Candidate) -> tuple[bool, ...]:
+    """Empty if the names are in quotes: whatever wrote those leaves no stray quote."""
+    if candidate.header is not None and candidate.records[candidate.header].startswith('"'):
+        return ()
     below = candidate.rows[0 if candidate.header is None else candidate.header + 1 :]
     body = [row for row in below if len(row) == candidate.width][:20]
     return tuple(

@@ -17,6 +17,7 @@ from clickrank.columns import canonical
 from clickrank.logs.files import SMALL_BYTES
 from clickrank.logs.formats.frames import column_of
 from clickrank.logs.formats.lines import LineSource, Records
+from clickrank.logs.formats.nested import flat_columns, has_map
 from clickrank.logs.formats.schemas import common_schema
 from clickrank.logs.formats.source import Selection, Windows
 from clickrank.logs.formats.text import TextBlock, TextFile, joined
@@ -33,7 +34,8 @@ class JsonLinesSource(LineSource):
         super().__init__(text)
         self.schema = pa.schema([])
         head = text.head()
-        self._set_schema(self._rows(head, Selection()).table.schema)
+        schema, self._map_names = _shape(self._rows(head, Selection()).table)
+        self._set_schema(schema, [self._map_names])
         if not self.schema.names:
             self._rows(head, Selection(skip_bad_rows=False))  # Says why no line is a row.
         self._has_full_schema = head.high == 1 or self.size < SMALL_BYTES
@@ -49,13 +51,13 @@ class JsonLinesSource(LineSource):
 
     def _widen_schema(self, windows: Windows) -> None:
         """Add the keys and types of the lines in these windows."""
-        schema = self.schema
-        for other in ordered_map(
-            lambda parse: parse().table.schema, self.parts(Selection(windows))
-        ):
-            schema = common_schema([schema, other])
-            check_width(self.name, _width(schema))
-        self._set_schema(schema)
+        schema, names = self.schema, self._map_names.schema
+        parts = self.parts(Selection(windows))
+        for other, more in ordered_map(lambda parse: _shape(parse().table), parts):
+            schema, names = common_schema([schema, other]), common_schema([names, more.schema])
+            check_width(self.name, max(_width(schema), len(names)))
+        self._map_names = names.empty_table()
+        self._set_schema(schema, [self._map_names])
 
     def _skip_filler(self, records: Records, block: TextBlock) -> None:
         records.skip(matches(records.lines, r"\s*"), "blank rows")
@@ -119,6 +121,12 @@ class JsonLinesSource(LineSource):
             earlier: Iterable[Any] = columns.get(name) or [None] * len(rows)
             columns[name] = [row.get(key, old) for row, old in zip(rows, earlier, strict=True)]
         return columns
+
+
+def _shape(table: pa.Table) -> tuple[pa.Schema, pa.Table]:
+    """The schema, and an empty table with the flat columns of any lists of keys and values."""
+    maps = table.select([field.name for field in table.schema if has_map(field.type)])
+    return table.schema, pa.table({name: pa.nulls(0) for name, _ in flat_columns(maps)})
 
 
 def _object(line: str) -> dict[str, Any] | str:

@@ -4,11 +4,12 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from clickrank.logs.limits import check_width
-from clickrank.values.cells import is_list
+from clickrank.values.cells import as_text, is_list
 
 
 def flat_columns(table: pa.Table) -> Iterator[tuple[str, pa.ChunkedArray]]:
@@ -16,7 +17,7 @@ def flat_columns(table: pa.Table) -> Iterator[tuple[str, pa.ChunkedArray]]:
     for name, column in zip(table.column_names, table.columns, strict=True):
         if pa.types.is_struct(column.type):
             yield from flat_columns(pa.table({name: column}).flatten())
-        elif pa.types.is_map(column.type):
+        elif _is_map(column.type):
             yield from flat_columns(_map_members(name, column))
         else:
             yield name, column
@@ -26,7 +27,14 @@ def has_map(kind: pa.DataType) -> bool:
     """Whether the names of the flat columns depend on the cells."""
     if pa.types.is_struct(kind):
         return any(has_map(member.type) for member in kind)
-    return bool(pa.types.is_map(kind))
+    return _is_map(kind)
+
+
+def _is_map(kind: pa.DataType) -> bool:
+    """BigQuery has no maps, and exports a list of objects with a `key` and a `value` instead."""
+    if not is_list(kind) or not pa.types.is_struct(kind.value_type):
+        return bool(pa.types.is_map(kind))
+    return sorted(kind.value_type.names) == ["key", "value"]
 
 
 def flat_names(schema: pa.Schema, maps: Iterable[pa.Table] = ()) -> Iterator[str]:
@@ -58,7 +66,17 @@ def _cast_decimals(cells: pa.Array, container: Any) -> pa.Array:
     return cells.cast(container(pa.string())).cast(container(pa.float64()))
 
 
+def _as_maps(lists: pa.Array) -> pa.Array:
+    entries = pc.list_flatten(lists)
+    keys, values = (pc.struct_field(entries, name) for name in ("key", "value"))
+    ends = pc.list_value_length(lists).fill_null(0).to_numpy().cumsum()
+    offsets = pa.array(np.append(0, ends), pa.int32())
+    return pa.MapArray.from_arrays(offsets, as_text(keys).fill_null(""), values)
+
+
 def _map_members(name: str, maps: pa.ChunkedArray) -> pa.Table:
+    if not pa.types.is_map(maps.type):
+        maps = pa.chunked_array([_as_maps(maps.combine_chunks())])
     entries = maps.cast(pa.list_(pa.struct([maps.type.key_field, maps.type.item_field])))
     keys = pc.struct_field(pc.list_flatten(entries), [0]).unique()
     check_width(f"column {name!r}", len(keys))

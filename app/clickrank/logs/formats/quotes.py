@@ -28,7 +28,7 @@ class Quoting:
     style: str | None = None
     """One of `QUOTE_STYLES`. With None, quotes are doubled unless a line shows otherwise."""
     value_columns: tuple[bool, ...] = ()
-    """For each column, whether it always holds a number or a flag. Empty while unknown."""
+    """For each column, whether it always holds a number or a flag. Empty if no quote is stray."""
     has_line_breaks: bool = True
     """Within fields, as far as is known."""
 
