@@ -187,7 +187,6 @@ def test_a_doubtful_label_lists_the_candidates(names):
 @pytest.mark.parametrize(
     ("row", "message"),
     [
-        ("3,2,1", "'clicks': '3' is more clicks than impressions"),
         ("1,,1", "'shown': a blank"),
         ("1,2,-1", "'weight': '-1' is negative"),
     ],

@@ -19,7 +19,7 @@ from clickrank.evaluation.slices import Slicing
 from clickrank.features.encoder import Cells
 from clickrank.features.recipe import Field
 from clickrank.features.texts import texts_of
-from clickrank.logs import Batch, Log, Outcome, find_label
+from clickrank.logs import Batch, Log, Outcome, find_impressions, find_label
 from clickrank.model.batches import wanted
 from clickrank.model.lineage import has_learnt, recognised, signatures
 from clickrank.model.model import Model
@@ -44,7 +44,8 @@ class EvaluateOptions:
 
     def outcome(self, log: Log, model: Model) -> Outcome:
         label = find_label(log, self.label or log.find(model.recipe.label))
-        return Outcome(label, self.impressions, self.weight)
+        taken = [self.weight, *(field.name for field in model.recipe.fields), *model.recipe.ignored]
+        return Outcome(label, self.impressions or find_impressions(log, label, taken), self.weight)
 
 
 def evaluate(

@@ -7,7 +7,7 @@ A `File` is bytes; a `Source` parses one into `RawRows`; `convert` gives those t
 """
 
 from clickrank.logs.batch import Batch
-from clickrank.logs.label_column import find_label
+from clickrank.logs.label_column import find_impressions, find_label
 from clickrank.logs.log import Log
 from clickrank.logs.opening import log_of_frame, open_log
 from clickrank.logs.options import Outcome, ReadOptions, ReadSchema
@@ -21,6 +21,7 @@ __all__ = [
     "Profile",
     "ReadOptions",
     "ReadSchema",
+    "find_impressions",
     "find_label",
     "log_of_frame",
     "open_log",

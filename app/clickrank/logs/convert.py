@@ -1,11 +1,12 @@
 """From the cells that a source holds to the columns that a caller wants, or to a placed error."""
 
+import re
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from difflib import get_close_matches
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 import pyarrow as pa
@@ -16,10 +17,19 @@ from clickrank.compiled import Array
 from clickrank.errors import LogError, NotANumberError
 from clickrank.logs.batch import Batch
 from clickrank.logs.formats.schemas import conformed
-from clickrank.logs.formats.source import BAD_ROWS, SKIP_CURE, RawRows, Selection, Source, Windows
+from clickrank.logs.formats.source import (
+    BAD_ROWS,
+    SKIP_CURE,
+    TOTALS,
+    RawRows,
+    Selection,
+    Source,
+    Windows,
+)
 from clickrank.logs.options import Outcome, ReadOptions, ReadSchema
 from clickrank.logs.sniffing.labels import label_values
 from clickrank.logs.sniffing.resolver import FormatResolver
+from clickrank.logs.totals import are_called_totals
 from clickrank.values.cells import (
     Floats,
     Mask,
@@ -28,15 +38,23 @@ from clickrank.values.cells import (
     as_list,
     as_text,
     as_vectors,
+    matches,
 )
 from clickrank.values.limits import MAX_ITEMS, MAX_VALUE_LENGTH, TOO_MANY_ITEMS
 from clickrank.values.numbers import Parsed, are_ids, parse_numbers
+from clickrank.values.spelling import PLACEHOLDER
 from clickrank.values.times import parse_times
 from clickrank.values.vectors import are_faulty, vector_fault
 
 WATCHED_BYTES = 128 << 20
 """Up to this size, guessed numbers are parsed as text first, which shows any leading zero."""
 LARGEST_AMOUNT = 1e15
+STRAY_ROWS, STRAY_SHARE = 2, 0.05
+"""More odd rows than these together show that a column is not what it was taken for."""
+RATE_NAME = re.compile(r"ctr|(\b|_|click)rate|%|率", re.IGNORECASE)
+CAPPED = "counts of clicks above their impressions (capped, and the rows kept)"
+COUNTS_CURE = "name the column of impressions with --impressions, or another --label"
+CLICKS_CURE = "name a column that counts clicks with --label, or add one"
 
 
 class Converter:
@@ -95,11 +113,18 @@ class _Conversion:
         columns = {name: self._column(name, kind) for name, kind in self._converter.kinds.items()}
         if self._errors:
             raise min(self._errors, key=lambda error: error[0])[1]()
-        self._skipped[BAD_ROWS] += int(self._bad.sum())
+        if self._bad.any():
+            self._skipped[TOTALS] += int((self._bad & self._totals).sum())
+            self._skipped[BAD_ROWS] += int((self._bad & ~self._totals).sum())
         kept = self._converter.raw
         raw = None if kept is None else conformed(rows.table, kept)
         batch = Batch(columns, clicks, trials, rows.place, +self._skipped, raw)
         return batch.take(~self._bad) if self._bad.any() else batch
+
+    @cached_property
+    def _totals(self) -> Mask:
+        """A row that cannot be read is no fault if it says that it is a total."""
+        return are_called_totals(self._rows)
 
     def _column(self, name: str, kind: Kind) -> pa.Array | Floats:
         if kind is Kind.CATEGORY:
@@ -158,17 +183,37 @@ class _Conversion:
             clicks = self._labels(outcome.label)
             trials = np.ones(len(clicks))
         else:
-            clicks = self._amounts(outcome.label, "a count of clicks")
-            trials = self._amounts(outcome.impressions, "a count of impressions")
-            self._reject(clicks > trials, outcome.label, "is more clicks than impressions")
+            clicks, trials = self._counts(outcome.label, outcome.impressions)
         if outcome.weight is None:
             return clicks, trials
         weights = self._amounts(outcome.weight, "a weight")
         return weights * clicks, weights * trials
 
+    def _counts(self, label: str, impressions: str) -> tuple[Floats, Floats]:
+        """A click may be counted a day after its impression, so a few rows may have too many."""
+        clicks = self._amounts(label, "a count of clicks", may_be_blank=True)
+        trials = self._amounts(impressions, "a count of impressions", may_be_blank=clicks == 0)
+        fractions = clicks > np.floor(clicks)
+        is_rate = RATE_NAME.search(label) or (self._are_many(fractions) and not (clicks > 1).any())
+        if is_rate and fractions.any():
+            self._refuse(fractions, label, "is a rate, and no count of clicks", CLICKS_CURE)
+        if self._are_many(surplus := clicks > trials):
+            cure = (
+                "check --label and --impressions or, if each row is one impression, "
+                f"pass --numeric {impressions!r}"
+            )
+            self._refuse(surplus, label, "is more clicks than impressions, as in many rows", cure)
+        self._skipped[CAPPED] += int((surplus & ~self._bad).sum())
+        return np.minimum(clicks, trials), trials
+
+    def _are_many(self, rows: Mask) -> bool:
+        return bool(rows.sum() > STRAY_ROWS + STRAY_SHARE * len(rows))
+
     def _labels(self, name: str) -> Floats:
         values = label_values(self._cells(name))
         zeros, ones, minus_ones = values == 0, values == 1, values == -1
+        if self._are_many(counts := values > 1):
+            self._refuse(counts, name, "is not a label, and seems to count clicks", COUNTS_CURE)
         fault = "is not a label (0/1, -1/1, true/false or yes/no; counts need --impressions)"
         self._reject(~(zeros | ones | minus_ones), name, fault)
         if zeros.any() and minus_ones.any():
@@ -176,8 +221,11 @@ class _Conversion:
             self._reject(rarer, name, "is a third label, where both 0 and -1 occur")
         return ones.astype(np.float64)
 
-    def _amounts(self, name: str, meaning: str) -> Floats:
+    def _amounts(self, name: str, meaning: str, may_be_blank: Mask | bool = False) -> Floats:
         values = self._numbers(name).values
+        if (unread := np.isnan(values) & may_be_blank).any():
+            texts = pc.utf8_trim_whitespace(as_text(self._cells(name)).fill_null(""))
+            values = np.where(unread & matches(texts, PLACEHOLDER), 0, values)
         self._reject(np.isnan(values), name, f"is not {meaning}")
         self._reject(values < 0, name, f"is negative, which {meaning} cannot be")
         self._reject(values > LARGEST_AMOUNT, name, f"is too large for {meaning}")
@@ -199,16 +247,29 @@ class _Conversion:
         if not rows.any():
             return
         self._bad |= rows
-        if not self._converter.skip_bad_rows or name in self._converter.schema.tentative:
-            row = int(rows.argmax())
-            self._errors.append((row, lambda: error(self._message(row, name, fault))))
+        schema = self._converter.schema
+        is_guess = error is not LogError and name in schema.tentative
+        if (is_guess or not self._converter.skip_bad_rows) and (rows & ~self._totals).any():
+            self._refuse(rows & ~self._totals, name, fault, SKIP_CURE, error)
 
-    def _message(self, row: int, name: str, fault: str) -> str:
+    def _refuse(
+        self,
+        rows: Mask,
+        name: str,
+        fault: str,
+        cure: str,
+        error: Callable[[str], LogError] = LogError,
+    ) -> None:
+        """Unlike `_reject`, even where bad rows are skipped."""
+        row = int(rows.argmax())
+        self._errors.append((row, lambda: error(f"{self._cell(row, name)} {fault}: {cure}.")))
+
+    def _cell(self, row: int, name: str) -> str:
         text = (as_text(self._cells(name)[row : row + 1])[0].as_py() or "").strip()
         text = text.replace(ITEM_SEPARATOR, ", ")
         shown = repr(text[:60]) if text else "a blank"
         column = self._converter.spelled[name].strip()
-        return f"{self._rows.where(row)}, column {column!r}: {shown} {fault}: {SKIP_CURE}."
+        return f"{self._rows.where(row)}, column {column!r}: {shown}"
 
 
 def lacking(source: Source, schema: ReadSchema) -> list[str]:

@@ -1,11 +1,12 @@
-"""Which of a log's columns is the label."""
+"""Which of a log's columns is the label, and which counts a report's impressions."""
 
 import re
+from collections.abc import Iterable
 
-from clickrank.columns import BOOKKEEPING_PREFIX, canonical
+from clickrank.columns import BOOKKEEPING_PREFIX, Kind
 from clickrank.errors import LogError
 from clickrank.logs.log import Log
-from clickrank.logs.sniffing.labels import LABEL_NAMES
+from clickrank.logs.sniffing.labels import CLICK_COUNTS, EVENT_LABEL, IMPRESSIONS, bare, named_like
 
 
 def find_label(log: Log, given: str | None) -> str:
@@ -15,8 +16,11 @@ def find_label(log: Log, given: str | None) -> str:
         ends = [name for name in {log.columns[0], log.columns[-1]} if log.profile()[name].binary]
         fault = "there is no header, and either the first or the last column should be 0 or 1"
         return ends[0] if len(ends) == 1 else _refuse(log, fault)
-    for pattern in LABEL_NAMES:
-        named = [name for name in log.columns if re.fullmatch(pattern, _bare(name))]
+    for pattern in (EVENT_LABEL, *CLICK_COUNTS):
+        named = [name for name in log.columns if re.fullmatch(pattern, bare(name))]
+        if pattern == EVENT_LABEL and named_like(log.columns, CLICK_COUNTS):
+            # A report's `Label` column holds the advertiser's own tags.
+            named = [name for name in named if log.profile()[name].binary]
         if len(named) > 1:
             binary = [name for name in named if log.profile()[name].binary]
             fault = f"several columns are named like a label ({', '.join(named)})"
@@ -26,8 +30,16 @@ def find_label(log: Log, given: str | None) -> str:
     return _refuse(log, "no column is named like click, clicked, is_click or label")
 
 
-def _bare(name: str) -> str:
-    return re.sub(r"[-_ ?.]", "", canonical(name))
+def find_impressions(log: Log, label: str, taken: Iterable[str | None]) -> str | None:
+    """The column of impressions, if the label counts clicks. Those `taken` have other parts."""
+    others = {label, *(log.find(name) for name in taken if name)}
+    name = named_like((each for each in log.columns if each not in others), IMPRESSIONS)
+    if name is None or log.profile()[name].kind is not Kind.NUMBER:
+        return None
+    profile = log.profile()[label]
+    holds_counts = profile.kind is Kind.NUMBER and not profile.binary
+    is_plural = named_like([label], CLICK_COUNTS) and not re.fullmatch("klick|clic", bare(label))
+    return name if is_plural or holds_counts else None
 
 
 def _refuse(log: Log, fault: str) -> str:

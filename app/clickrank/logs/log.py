@@ -19,10 +19,11 @@ from clickrank.logs.files import SMALL_BYTES
 from clickrank.logs.formats.delimited import DelimitedSource
 from clickrank.logs.formats.schemas import common_schema
 from clickrank.logs.formats.source import ParseJob, Source, Windows
-from clickrank.logs.options import ReadOptions, ReadSchema
+from clickrank.logs.options import Outcome, ReadOptions, ReadSchema
 from clickrank.logs.sniffing.profile import Profile
 from clickrank.logs.sniffing.resolver import FormatResolver
 from clickrank.logs.sniffing.sampling import profile_columns
+from clickrank.logs.totals import Filler, count_columns
 from clickrank.machine import ordered_map
 
 Result = TypeVar("Result")
@@ -45,6 +46,8 @@ class Log:
     cleanup: ExitStack = field(default_factory=ExitStack)
     stretch: tuple[float, float] = (0.0, 1.0)
     """The places that this log covers: less than all, if it is a shard."""
+    fillers: dict[tuple[Source, tuple[str, str] | None], Filler] = field(default_factory=dict)
+    """Those found so far, by source and columns of counts."""
 
     def __post_init__(self) -> None:
         self._names: dict[str, str] = {}
@@ -130,13 +133,17 @@ class Log:
         rows = max(PROFILED_CELLS // max(len(self.columns), 1), FEWEST_PROFILED_ROWS)
         share = min(rows, PROFILED_BYTES / self.row_bytes()) / max(self.estimated_rows, 1)
         resolvers = {source: self._resolver(source) for source in self.sources}
-        profiles = profile_columns(self.columns, self._windows(share, quick=True), resolvers)
+        profiles = profile_columns(
+            self.columns, self._windows(share, quick=True), resolvers, self._filler
+        )
         empty = [name for name in self.columns if profiles[name].empty]
         # If there are rows, but all are bad, reading them says what is wrong with the first.
         if len(empty) == len(self.columns) and not any(self.read(ReadSchema({}), len)):
             raise LogError(f"{self.name}: has no rows of data.")
         if empty and share < 1:
-            profiles |= profile_columns(empty, self._windows(SECOND_LOOK * share), resolvers)
+            profiles |= profile_columns(
+                empty, self._windows(SECOND_LOOK * share), resolvers, self._filler
+            )
         return profiles
 
     def row_bytes(self) -> float:
@@ -158,6 +165,12 @@ class Log:
     def _resolver(self, source: Source) -> FormatResolver:
         return FormatResolver(source, self.sources, self.options)
 
+    def _filler(self, source: Source, outcome: Outcome | None = None) -> Filler:
+        key = source, count_columns(source, outcome)
+        if key not in self.fillers:
+            self.fillers[key] = Filler.of(*key)
+        return self.fillers[key]
+
     def _jobs(self, schema: ReadSchema, share: float) -> Iterator[Job]:
         """At least one job, so that even a log without rows has columns."""
         checked = {source: _checked(source, schema) for source in self.sources}
@@ -169,9 +182,9 @@ class Log:
         skipped = Counter({"empty files": self.empty_files if self.stretch[0] == 0 else 0})
         jobs = 0
         for source, windows in self._windows(share).items():
-            converter = converter_of(checked[source])
+            converter, filler = converter_of(checked[source]), self._filler(source, schema.outcome)
             for parse in checked[source].parts(converter.selection(windows)):
-                yield partial(_placed, parse, converter, self._spans[source], skipped)
+                yield partial(_placed, parse, filler, converter, self._spans[source], skipped)
                 jobs, skipped = jobs + 1, Counter()
         if not jobs:
             first = checked[self.sources[0]]
@@ -205,8 +218,12 @@ def _aligned(source: Source, columns: Sequence[str], label: str) -> Source:
 
 
 def _placed(
-    parse: ParseJob, converter: Converter, span: tuple[float, float], skipped: Counter[str]
+    parse: ParseJob,
+    filler: Filler,
+    converter: Converter,
+    span: tuple[float, float],
+    skipped: Counter[str],
 ) -> Batch:
-    batch = converter.batch(parse())
+    batch = converter.batch(filler.dropped_from(parse()))
     place = np.minimum(span[0] + (span[1] - span[0]) * batch.place, LAST_PLACE)
     return replace(batch, place=place, skipped=batch.skipped + skipped)

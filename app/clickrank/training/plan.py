@@ -7,7 +7,7 @@ from clickrank.compiled import Array
 from clickrank.errors import LogError, OptionError
 from clickrank.features.encoder import Encoder
 from clickrank.features.recipe import LowRankTerm, Recipe, Term, checked_recipe
-from clickrank.logs import Batch, Log, Outcome, ReadSchema, find_label
+from clickrank.logs import Batch, Log, Outcome, ReadSchema, find_impressions, find_label
 from clickrank.model.batches import wanted
 from clickrank.training.curves import total_penalties
 from clickrank.training.options import Options
@@ -82,6 +82,7 @@ def make_plan(log: Log, options: Options, progress: Progress) -> Plan:
     size = min(size, affordable)
     is_whole = log.estimated_rows <= size
     outcome = _outcome(log, options)
+    options = replace(options, impressions=outcome.impressions)
     if options.resume and options.recipe:
         options = replace(options, recipe=with_position(options.recipe, log, outcome))
     recipe, sample, declared = _first_recipe(log, outcome, options, size)
@@ -92,6 +93,8 @@ def make_plan(log: Log, options: Options, progress: Progress) -> Plan:
     if is_whole:
         totals = len(sample), sample.clicks.sum(), sample.trials.sum()
         check_outcomes(log, outcome, *totals, resuming=options.resume)
+    if not options.resume:
+        _check_fields(log, recipe)
     rows = len(sample) if is_whole else max(log.estimated_rows, len(sample) + 1)
     in_order = options.settings.solver == "ftrl" and not (order.clumped or recipe.plain)
     holdout = choose_holdout(
@@ -148,14 +151,32 @@ def _outcome(log: Log, options: Options) -> Outcome:
     label = options.declared.label
     if options.recipe and not label and log.find(options.recipe.label):
         label = options.recipe.label
+    label = find_label(log, label)
+    impressions = options.impressions or find_impressions(log, label, _spoken_for(options))
     outcome = Outcome(
-        label=find_label(log, label),
-        impressions=options.impressions and column(log, options.impressions, "--impressions"),
+        label=label,
+        impressions=impressions and column(log, impressions, "--impressions"),
         weight=options.weight and column(log, options.weight, "--weight"),
     )
     if len(set(outcome.columns)) < len(outcome.columns):
         raise OptionError("the label, --impressions and --weight must be different columns.")
     return outcome
+
+
+def _spoken_for(options: Options) -> list[str | None]:
+    """The columns to which the options or the recipe give a part."""
+    declared, recipe = options.declared, options.recipe
+    settled = [*(field.name for field in recipe.fields), *recipe.ignored] if recipe else []
+    return [options.weight, *declared.ignore, *(name for name, _, _ in declared.kinds), *settled]
+
+
+def _check_fields(log: Log, recipe: Recipe) -> None:
+    if not recipe.fields:
+        reasons = [f" {name} is left out: {why}." for name, why in recipe.ignored.items()]
+        raise LogError(
+            f"{log.name}: no column is left to learn from, so every ad would score the same: add "
+            f"columns that describe the ad, the user or the page.{''.join(reasons[:5])}"
+        )
 
 
 def _first_recipe(

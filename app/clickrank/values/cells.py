@@ -62,12 +62,12 @@ def decoded(cells: pa.Array) -> pa.Array:
 def as_category(cells: pa.Array) -> pa.Array:
     """Text, as a dictionary where that saves work."""
     if cells.type == pa.string():
-        return cells
+        return _without_formulas(cells)
     if is_numeric(cells.type) and cells.null_count < len(cells):
         cells = cells.dictionary_encode()
     if not pa.types.is_dictionary(cells.type) or len(cells.dictionary) > 2 * len(cells):
         return as_text(cells)
-    words = as_text(cells.dictionary).fill_null("")
+    words = _without_formulas(as_text(cells.dictionary).fill_null(""))
     return pa.DictionaryArray.from_arrays(cells.indices.cast(pa.int32()), words, safe=False)
 
 
@@ -121,6 +121,13 @@ def widened(numbers: pa.Array) -> pa.Array:
         return numbers
     coded = numbers.cast(pa.float32()).dictionary_encode()
     return coded.dictionary.cast(pa.string()).cast(pa.float64()).take(coded.indices)
+
+
+def _without_formulas(texts: pa.Array) -> pa.Array:
+    """Reports write an id as `="007"`, so that a spreadsheet keeps its digits."""
+    if not pc.starts_with(texts, '="').true_count:
+        return texts
+    return pc.replace_substring_regex(texts, '^="([^"]*)"$', r"\1")
 
 
 def _float_text(numbers: pa.Array) -> pa.Array:

@@ -33,11 +33,13 @@ def _pattern(mark: str) -> str:
     group = rf"([{MARKS.replace(mark, '')}]|{GAP})"
     whole = rf"(\d+|[1-9]\d{{0,2}}({group}\d{{3}})+|[1-9]\d?({group}\d\d)+{group}\d{{3}})"
     digits = rf"({whole}([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d+)?"
-    return rf"[-+\x{{2212}}]?({CURRENCY}{GAP}?)?{digits}({GAP}?({CURRENCY}|%))?"
+    bound = rf"[<>≤≥]{GAP}?\d+([{mark}]\d+)?{GAP}?%"  # Reports write a small share as < 10%.
+    return rf"[-+\x{{2212}}]?({CURRENCY}{GAP}?)?{digits}({GAP}?({CURRENCY}|%))?|{bound}"
 
 
 PATTERNS = {mark: _pattern(mark) for mark in MARKS}
 """A number, by its decimal mark."""
+NUMBER = "|".join(PATTERNS.values())
 
 
 @dataclass(frozen=True)

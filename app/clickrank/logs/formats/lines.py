@@ -13,7 +13,9 @@ from clickrank.errors import LogError
 from clickrank.logs.formats import text as blocks
 from clickrank.logs.formats.source import (
     BAD_ROWS,
+    FOOTERS,
     SKIP_CURE,
+    TOTALS,
     ParseJob,
     RawRows,
     Selection,
@@ -21,7 +23,12 @@ from clickrank.logs.formats.source import (
     Windows,
 )
 from clickrank.logs.formats.text import Offsets, TextBlock, TextFile
-from clickrank.values.cells import Floats, Mask
+from clickrank.values.cells import Floats, Mask, matches
+from clickrank.values.totals import TOTAL_WORD
+
+SHORT_TOTAL = rf'[\s",;|]*{TOTAL_WORD}(\s*:[^,;|\t]*)?"?[,;|\t][^\pL]*'
+"""A total with only figures after it, and not as many as the header has names."""
+FOOTER_LINES = 10
 
 
 @dataclass
@@ -45,10 +52,14 @@ class Records:
             self.keep(~mask)
 
     def reject(self, mask: Mask, fault: Callable[[int], str], selection: Selection) -> None:
-        if mask.any() and not selection.skip_bad_rows:
-            row = int(mask.argmax())
+        if not mask.any():
+            return
+        totals = mask & matches(self.lines, SHORT_TOTAL)
+        if (mask & ~totals).any() and not selection.skip_bad_rows:
+            row = int((mask & ~totals).argmax())
             raise LogError(f"{self.where(row)}: {fault(row)}: {SKIP_CURE}.")
-        self.skip(mask, BAD_ROWS)
+        self.skip(totals, TOTALS)
+        self.skip(mask[~totals], BAD_ROWS)
 
     def where(self, row: int) -> str:
         return self.text.where(int(self.offsets[row]))
@@ -107,6 +118,8 @@ class LineSource(Source):
     def _records(self, block: TextBlock) -> Records:
         lines, offsets = self.text.records(block), block.offset + block.bounds[:-1]
         records = Records(self.text, lines, offsets, np.zeros(len(lines)), Counter())
+        if block.high == 1 and self.delimiter and len(self.schema) > 1:
+            records.skip(_footer(lines, self.delimiter), FOOTERS)
         self._skip_filler(records, block)
         count = len(records.lines)
         records.place = block.low + (block.high - block.low) * (np.arange(count) / max(count, 1))
@@ -119,3 +132,13 @@ class LineSource(Source):
         records.keep(selection.windows.hold(records.place))
         table = self._parse(records, selection)
         return RawRows(table, records.place, records.where, records.skipped)
+
+
+def _footer(lines: pa.Array, delimiter: str) -> Mask:
+    """The notes at the end: lines of one cell, from a blank line or a copyright sign on."""
+    mark, last = rf"\x{ord(delimiter):02x}", lines[-FOOTER_LINES:]
+    is_blank = matches(last, rf'[\s"{mark}]*')
+    is_note = matches(last, rf'("[^"]*"|[^"{mark}]*)\s*|"?©(?s:.*)') | is_blank
+    closing = np.logical_and.accumulate(is_note[::-1])[::-1]
+    begun = np.logical_or.accumulate(closing & (is_blank | matches(last, '"?©(?s:.*)')))
+    return np.append(np.zeros(len(lines) - len(last), bool), begun & ~is_blank)

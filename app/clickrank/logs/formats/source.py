@@ -18,7 +18,7 @@ from clickrank.logs.limits import check_width
 from clickrank.values.cells import Floats, Mask
 
 INDEX_NAME = re.compile(r"|unnamed: \d+|__index_level_\d+__")
-BAD_ROWS = "bad rows"
+BAD_ROWS, TOTALS, FOOTERS = "bad rows", "total rows", "footer rows"
 SKIP_CURE = "mend the row, or pass --skip-bad-rows"
 
 
@@ -88,6 +88,14 @@ class RawRows:
         if cells is None:
             return pa.nulls(self.table.num_rows, pa.string())
         return without_decimals(cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks())
+
+    def without(self, rows: Mask, reason: str) -> "RawRows":
+        """The other rows, with these counted as skipped."""
+        if not rows.any():
+            return self
+        kept, skipped = np.flatnonzero(~rows), self.skipped + Counter({reason: int(rows.sum())})
+        table = self.table.take(kept) if self.table.num_columns else self.table.slice(0, len(kept))
+        return RawRows(table, self.place[kept], lambda row: self.where(int(kept[row])), skipped)
 
     @cached_property
     def _flat_columns(self) -> dict[str, pa.ChunkedArray]:

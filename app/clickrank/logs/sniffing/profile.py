@@ -23,7 +23,7 @@ from clickrank.values.cells import (
     matches,
     widened,
 )
-from clickrank.values.numbers import EXACT_ID, NO_NUMBER, PATTERNS, numbers_of
+from clickrank.values.numbers import EXACT_ID, NO_NUMBER, NUMBER, numbers_of
 from clickrank.values.plain import RECENT_EPOCH
 from clickrank.values.spelling import DecimalMark
 from clickrank.values.styles import EPOCH, ISO, SERIAL
@@ -36,7 +36,8 @@ TIME_HINT = re.compile(r"time|stamp|epoch|unix|created|(^|[^a-z])ts?($|[^a-z])",
 ID_NAME = re.compile(r"id\s*$", re.IGNORECASE)
 LONGEST_LOG = 2 * 365 * 86_400
 PLAIN = r"-?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]?\d+)?"
-NUMBER = "|".join(PATTERNS.values())
+ROUNDED = r"\d([.,]\d{1,5})?E\+[1-9]\d"
+"""A long number as a spreadsheet saves it."""
 STRAY_SHARE = 0.01
 """A few odd cells are faults to report, and do not change what a column is."""
 FEW_LEVELS = 20
@@ -55,6 +56,8 @@ class Profile:
     """The style of its times."""
     decimal: DecimalMark | None = None
     empty: bool = False
+    rounded: str | None = None
+    """A value whose last digits a spreadsheet has dropped, if it has any."""
     contents: Contents = Contents()  # noqa: RUF009
 
 
@@ -80,7 +83,8 @@ def profile_column(column: str, pieces: list[pa.Array], resolver: FormatResolver
         profile = replace(_as_number(values, weights, mark or "."), decimal=mark)
     if profile.kind is Kind.CATEGORY:
         profile = replace(profile, contents=contents_of(values, is_list=False))
-    return replace(profile, binary=_is_binary(texts, indices))
+    rounded = values.filter(matches(values, ROUNDED))[:1].to_pylist()
+    return replace(profile, binary=_is_binary(texts, indices), rounded=next(iter(rounded), None))
 
 
 def _list_contents(texts: pa.Array, types: set[pa.DataType]) -> Contents:

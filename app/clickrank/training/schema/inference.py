@@ -1,6 +1,7 @@
 """The first recipe of a log: which columns become fields, and one term for each."""
 
 import re
+import shlex
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,6 +15,7 @@ from clickrank.logs import Batch, Log
 from clickrank.training.options import KIND_OPTIONS, Options
 from clickrank.training.schema.column_stats import ColumnStats
 from clickrank.training.schema.leaks import leak
+from clickrank.training.schema.results import results_among
 from clickrank.training.schema.roles import Roles, crossed_columns, is_named_like_an_id, spelling_of
 from clickrank.values.styles import EARLIEST_EPOCH, ELAPSED
 from clickrank.values.times import MOST
@@ -26,6 +28,7 @@ HISTORY_ITEMS = 4
 TIME_NAMES = ("time", "timestamp", "datetime", "event_time", "date", "hour", "ts")
 EVENT_NAME = re.compile("impr|event|shown|serve|request|view|log", re.IGNORECASE)
 EMPTY = "it is empty"
+RESULT = "it is a result, unknown until the ad has been shown (--numeric COLUMN keeps one)"
 
 
 @dataclass(frozen=True)
@@ -68,12 +71,21 @@ class Inference:
         aggregated = self.options.impressions or self.options.weight
         return self.sample.trials if aggregated else np.ones(len(self.sample))
 
+    @cached_property
+    def _results(self) -> set[str]:
+        if not self.options.impressions:
+            return set()
+        found = results_among(self._stats, self.sample.clicks, self.sample.trials)
+        return found - {self.roles.position}
+
     def _reason_to_ignore(self, name: str) -> str | None:
         stats = self._stats[name]
         if name in self.roles.declared:
             return None
         if not stats.distinct:
             return EMPTY
+        if name in self._results:
+            return RESULT
         if self._is_row_id(name):
             return "it differs in every row, like a row id"
         if self.options.plain:
@@ -82,7 +94,7 @@ class Inference:
             return "it has one value"
         if how := leak(name, stats, self.sample.clicks, self.sample.trials):
             option = KIND_OPTIONS.get(stats.kind, "--time")
-            return f"it gives the label away: {how} ({option} {name} keeps it)"
+            return f"it gives the label away: {how} ({option} {shlex.quote(name)} keeps it)"
         return None
 
     def _is_row_id(self, name: str) -> bool:

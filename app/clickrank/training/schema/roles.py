@@ -2,10 +2,11 @@
 
 import difflib
 import re
+import shlex
 from dataclasses import dataclass, replace
 
 from clickrank.columns import BOOKKEEPING_PREFIX, Kind, canonical
-from clickrank.errors import OptionError
+from clickrank.errors import LogError, OptionError
 from clickrank.logs import Log, Outcome
 from clickrank.training.options import Declared, Options
 from clickrank.values.spelling import Spelling
@@ -42,6 +43,9 @@ def assign_roles(log: Log, outcome: Outcome, declared: Declared, plain: bool) ->
             raise OptionError(f"{name} is {option}, so it is a {kind}: declare no other type.")
     if position and (kinds | stated)[position] not in (Kind.NUMBER, Kind.CATEGORY):
         raise OptionError(f"{position} holds no slots: name another --position, or --ignore it.")
+    for name in names:
+        if name == ad_id or (is_named_like_an_id(name) and name not in stated):
+            _check_digits(log, name)
     crossed = {name for cross in declared.crosses for name in crossed_columns(log, names, cross)}
     return Roles(kinds | stated, frozenset({*stated, *crossed}), ignored, ad_id, time, position)
 
@@ -91,7 +95,7 @@ def allowing_text(log: Log, options: Options, name: str) -> tuple[Options, str] 
         declared, how = replace(declared, categorical=(*declared.categorical, name)), "it as ids"
     else:
         declared = replace(declared, lenient=declared.lenient | {name})
-        how = f"that text as missing values (--categorical {name} keeps it)"
+        how = f"that text as missing values (--categorical {shlex.quote(name)} keeps it)"
     return replace(options, declared=declared), how
 
 
@@ -103,6 +107,15 @@ def is_named_like_an_id(name: str) -> bool:
     words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+", name)
     ends = {word.lower() for word in words[:1] + words[-1:]}
     return bool(ends & ID_WORDS or ID_COMPOUNDS.fullmatch(canonical(name)))
+
+
+def _check_digits(log: Log, name: str) -> None:
+    if example := log.profile()[name].rounded:
+        raise LogError(
+            f"{log.name}, column {name!r}: a spreadsheet has rounded ids to the like of {example}, "
+            "so different ones look the same: export the file again and do not save it from a "
+            f"spreadsheet, or pass --ignore {shlex.quote(name)}."
+        )
 
 
 def _undeclared(log: Log, options: Options) -> set[str]:

@@ -1,0 +1,126 @@
+"""Rows that have the shape of data and are none: totals, units under the header, and footers."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from clickrank.columns import canonical
+from clickrank.logs.formats.source import FOOTERS, TOTALS, RawRows, Selection, Source, Windows
+from clickrank.logs.options import Outcome
+from clickrank.logs.sniffing.labels import CLICK_COUNTS, IMPRESSIONS, named_like
+from clickrank.logs.sums import BLANK, Names, Report
+from clickrank.values.cells import Floats, Mask, as_text, distinct, matches
+from clickrank.values.numbers import NO_NUMBER, NUMBER, numbers_of
+from clickrank.values.totals import TITLE, TOTAL_WORD
+
+UNITS = "rows of units"
+SUMMED_BYTES, END_BYTES = 32 << 20, 1 << 18
+"""A larger report is looked at only at its ends."""
+ROWS_UNDER_UNITS = 20
+LEADING_COLUMNS = 3
+
+
+@dataclass(frozen=True)
+class Filler:
+    """A source's rows that are no data."""
+
+    places: dict[str, Floats]
+    """By what the rows are called."""
+
+    @classmethod
+    def of(cls, source: Source, counts: tuple[str, str] | None) -> "Filler":
+        """`counts` are a report's columns of impressions and clicks."""
+        units = {UNITS: np.zeros(1)} if _starts_with_units(source) else {}
+        return cls(units | (_report_filler(source, counts) if counts else {}))
+
+    def dropped_from(self, rows: RawRows) -> RawRows:
+        for reason, places in self.places.items():
+            rows = rows.without(np.isin(rows.place, places), reason)
+        return rows
+
+
+def count_columns(source: Source, outcome: Outcome | None) -> tuple[str, str] | None:
+    """The source's columns of impressions and clicks, if it is a report."""
+    if outcome:
+        names = [
+            source.columns.get(canonical(n or "")) for n in (outcome.impressions, outcome.label)
+        ]
+    else:
+        names = [named_like(source.columns.values(), each) for each in (IMPRESSIONS, CLICK_COUNTS)]
+    return (names[0], names[1]) if names[0] and names[1] else None
+
+
+def are_called_totals(rows: RawRows) -> Mask:
+    """By wording alone, which proves nothing of a row that can be read as data."""
+    called = np.zeros(len(rows.place), bool)
+    for cells in rows.table.columns[:LEADING_COLUMNS]:
+        if cells.type == pa.string() and len(cells):
+            called |= Names(*distinct(cells.combine_chunks())).like(f"{TOTAL_WORD}|{TITLE}")
+    return called
+
+
+def _starts_with_units(source: Source) -> bool:
+    """Whether the first row has no number above any column of numbers, and words above some."""
+    head = source.head()
+    if not source.has_header or len(head.place) < 3 or head.place[0]:
+        return False
+    firsts = []
+    for name in source.columns.values():
+        cells = head.cells(name)[:ROWS_UNDER_UNITS]
+        if cells.type != pa.string() and cells[0].is_valid:
+            return False
+        if cells.type == pa.string() and (cells[0].as_py() or "").isdigit():
+            return False
+        texts = pc.utf8_trim_whitespace(as_text(cells).fill_null(""))
+        if matches(texts[1:], NUMBER).mean() > 0.5:
+            firsts.append(texts[0].as_py())
+    units = pa.array(firsts, pa.string())
+    return len(units) > 1 and not (matches(units, NUMBER).any() or matches(units, NO_NUMBER).all())
+
+
+def _report_filler(source: Source, counts: tuple[str, str]) -> dict[str, Floats]:
+    ends = Windows.spread(2, 2 * END_BYTES / (source.size + 1))
+    windows = source.affordable(ends, quick=True) if source.size > SUMMED_BYTES else Windows()
+    parts = [parse() for parse in source.parts(Selection(windows))]
+    place = np.concatenate([np.empty(0), *(rows.place for rows in parts)])
+    if len(place) < 2:
+        return {}
+    columns = {name: _names(parts, name) for name in source.columns.values()}
+    impressions, clicks = (_counts(columns[name]) for name in counts)
+    filled = np.sum([~column.is_blank for column in columns.values()], axis=0)
+    is_note = (filled <= 1) & columns[counts[0]].is_blank & columns[counts[1]].is_blank
+    rows = len(place) - int(np.logical_and.accumulate(is_note[::-1]).sum())
+    if rows < 2:
+        return {}
+    names = [Names(each.texts, each.codes[:rows]) for each in _naming(columns, counts)]
+    totals = Report(impressions[:rows], clicks[:rows], names).totals()
+    return {TOTALS: place[:rows][totals], FOOTERS: place[rows:]}
+
+
+def _names(parts: Sequence[RawRows], column: str) -> Names:
+    return Names(*distinct(pa.concat_arrays([as_text(rows.cells(column)) for rows in parts])))
+
+
+def _counts(column: Names) -> Floats:
+    """Counts are whole, so a mark before three digits groups thousands. 0 for anything else."""
+    texts = pc.replace_substring_regex(column.texts, r"[.,](\d{3})", r"\1")
+    numbers = numbers_of(pc.replace_substring(texts, ",", "."), ".")
+    return np.asarray(np.nan_to_num(numbers, posinf=0).clip(0)[column.codes])
+
+
+def _naming(columns: dict[str, Names], counts: tuple[str, str]) -> list[Names]:
+    """The columns that tell rows apart by words or ids, and not by figures."""
+    others = {name: each for name, each in columns.items() if name not in counts}
+    return [
+        column
+        for name, column in others.items()
+        if len(column.texts) > 1
+        and (
+            re.search(r"id\s*$", name, re.IGNORECASE)
+            or not matches(column.texts, f"{NUMBER}|{NO_NUMBER}|{BLANK}").all()
+        )
+    ]
