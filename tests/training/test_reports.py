@@ -42,7 +42,7 @@ def read(log):
     [
         ("Impressionen", "Klicks"),
         ("展示次数", "点击次数"),
-        ("views", "click"),
+        ("views", "clicks"),
         ("Imps", "Link clicks"),
     ],
 )

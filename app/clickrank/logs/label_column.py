@@ -6,7 +6,14 @@ from collections.abc import Iterable
 from clickrank.columns import BOOKKEEPING_PREFIX, Kind
 from clickrank.errors import LogError
 from clickrank.logs.log import Log
-from clickrank.logs.sniffing.labels import CLICK_COUNTS, EVENT_LABEL, IMPRESSIONS, bare, named_like
+from clickrank.logs.sniffing.labels import (
+    CLICK_COUNTS,
+    EVENT_LABEL,
+    IMPRESSIONS,
+    LABEL_NAMES,
+    bare,
+    named_like,
+)
 
 
 def find_label(log: Log, given: str | None) -> str:
@@ -16,7 +23,7 @@ def find_label(log: Log, given: str | None) -> str:
         ends = [name for name in {log.columns[0], log.columns[-1]} if log.profile()[name].binary]
         fault = "there is no header, and either the first or the last column should be 0 or 1"
         return ends[0] if len(ends) == 1 else _refuse(log, fault)
-    for pattern in (EVENT_LABEL, *CLICK_COUNTS):
+    for pattern in LABEL_NAMES:
         named = [name for name in log.columns if re.fullmatch(pattern, bare(name))]
         if pattern == EVENT_LABEL and named_like(log.columns, CLICK_COUNTS):
             # A report's `Label` column holds the advertiser's own tags.

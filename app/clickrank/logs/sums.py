@@ -100,7 +100,8 @@ class Report:
         share = column.total(is_sum) / np.maximum(column.total(shown), 1)
         proofs = column.total(is_telling & (parts > 1))
         hinted = column.is_blank | (column.has_word & (self._has_gap | (parts >= TELLING_PARTS)))
-        is_total = (share >= 0.5) & (column.is_word | (hinted & (proofs > 0)))
+        is_called = column.is_word & (self._has_gap | (column.total(parts > 1) > 0))
+        is_total = (share >= 0.5) & (is_called | (hinted & (proofs > 0)))
         is_total |= (share >= 0.9) & (proofs > 1) & (column.total(parts) >= 2 * TELLING_PARTS)
         return np.asarray(is_total & (is_sum | ~shown))
 

@@ -27,6 +27,7 @@ IMPRESSIONS = (
     r"|impression|imp",
     r"(ad)?views|shows|displays|exposures|aufrufe|einblendungen|affichages",
 )
+LABEL_NAMES = (EVENT_LABEL, *CLICK_COUNTS)
 """Names without their punctuation, the likelier first."""
 
 
