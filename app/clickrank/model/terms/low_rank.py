@@ -5,6 +5,7 @@ made in pieces: once for what the rows share, and ahead of time for the rows of 
 """
 
 from collections.abc import Sequence, Set
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -68,7 +69,8 @@ class Product:
 
 class LowRank:
     def __init__(self, model: Parameters) -> None:
-        self._product, self._number = partial(Product, model), len(model.recipe.terms)
+        # A copy: a circle through the model would keep a replaced version in memory.
+        self._product, self._number = partial(Product, replace(model)), len(model.recipe.terms)
 
     def adder(self, terms: Sequence[int], varies: Array) -> Adder | None:
         if self._number not in terms:
