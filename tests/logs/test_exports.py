@@ -9,10 +9,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from clickrank.buckets import open_bucket, split_url
 from clickrank.errors import LogError
 from clickrank.logs import ReadOptions, ReadSchema, open_log, table_writer
 from clickrank.logs.formats import text as blocks
 from tests.logs.forms import plain, read, saved
+from tests.s3 import s3_bucket, s3_server  # noqa: F401
 
 WORDS = ["spade", "rake", "water can"] * 100
 
@@ -163,6 +165,16 @@ def test_partitions_are_columns(tmp_path):
     parquet(tmp_path / "city=S%C3%A3o%2FP/ad=x/0.parquet", ad=["own"], click=[1])
     parquet(tmp_path / "city=__HIVE_DEFAULT_PARTITION__/ad=y/0.parquet", click=[0])
     assert cells(tmp_path) == {"ad": ["own", "y"], "click": [1, 0], "city": ["São/P", None]}
+
+
+def test_partitions_and_delta_tables_in_s3(tmp_path, s3_bucket):  # noqa: F811
+    client = open_bucket(split_url(s3_bucket)[0])
+    for name in ("old", "new"):
+        parquet(tmp_path / name, ad=[name])
+        client.put(f"t/day=1/{name}.parquet", tmp_path / name)
+    assert cells(f"{s3_bucket}/t") == {"ad": ["new", "old"], "day": ["1", "1"]}
+    client.put(f"t/_delta_log/{0:020}.json", b'{"add": {"path": "day=1/new.parquet"}}')
+    assert cells(f"{s3_bucket}/t") == {"ad": ["new"], "day": ["1"]}
 
 
 def test_a_delta_table_is_its_live_files(tmp_path):
