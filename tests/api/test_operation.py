@@ -2,6 +2,7 @@ import errno
 import gc
 import json
 import weakref
+from unittest import mock
 
 import pytest
 
@@ -22,7 +23,8 @@ def served(client):
 
 def look_twice(client):
     client.app.reloader.refresh()
-    client.app.reloader.refresh()
+    with mock.patch("clickrank.serving.reloading.ad_watcher.STILL_SECONDS", 0):
+        client.app.reloader.refresh()
 
 
 def test_with_no_store_it_says_what_to_do_and_picks_the_model_up(serve, tmp_path):

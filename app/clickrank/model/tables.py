@@ -137,8 +137,18 @@ def _count_faults(picks: Array, faults: Array, fields: Array, tally: Array) -> N
 
 def _distinct(values: Array, fields: Set[int]) -> tuple[Array, Array]:
     """The distinct combinations of these fields, and which of them each row has."""
-    chosen = sorted(fields)
-    combinations, which = np.unique(values[chosen], axis=1, return_inverse=True)
-    distinct = np.zeros((len(values), combinations.shape[1]), np.uint64)
-    distinct[chosen] = combinations
-    return distinct, which.ravel()
+    first, *others = chosen = sorted(fields)
+    # One field at a time: along an axis, `np.unique` holds the interpreter for seconds.
+    which = _ranks(values[first])
+    for field in others:
+        which = _ranks(which * len(which) + _ranks(values[field]))
+    examples = np.empty(which.max() + 1, np.int64)
+    examples[which] = np.arange(len(which))
+    distinct = np.zeros((len(values), len(examples)), np.uint64)
+    for field in chosen:
+        distinct[field] = values[field].take(examples)
+    return distinct, which
+
+
+def _ranks(values: Array) -> Array:
+    return np.unique(values, return_inverse=True)[1]

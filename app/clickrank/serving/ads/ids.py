@@ -6,7 +6,7 @@ from typing import cast
 
 import numpy as np
 
-from clickrank.compiled import Array, kernel
+from clickrank.compiled import Array, inlined, kernel
 from clickrank.errors import RequestError
 from clickrank.features.hashing import category_code, has_exponent, text_end
 from clickrank.features.records import HAS_NUL, JOIN, terminated
@@ -21,7 +21,8 @@ LOAD = 0.25
 
 
 class RepeatedIdError(RequestError):
-    def __init__(self, row: int, first: int) -> None:
+    def __init__(self, row: int, keys: Array) -> None:
+        first = np.argmax(keys == keys[row])
         message = f"candidate {first} has the same id: send each ad once"
         super().__init__(message, ("candidates", row, "id"))
         self.row = row
@@ -54,7 +55,15 @@ def distinct_keys(ids: Sequence[AdId], normalize: bool = False) -> tuple[Array, 
     for row, text in enumerate(id_texts(ids)):
         if b"\0" in text:
             raise RequestError(HAS_NUL, ("candidates", row, "id"))
-    raise RepeatedIdError(indexed, first=int(np.argmax(keys == keys[indexed])))
+    raise RepeatedIdError(indexed, keys)
+
+
+def index_of(keys: Array) -> Array:
+    """An index of keys that were found in several goes. Repeats are an error."""
+    index = empty_table(ENTRY, len(keys), LOAD)
+    if (indexed := _insert(keys, index)) < len(keys):
+        raise RepeatedIdError(indexed, keys)
+    return index
 
 
 @kernel
@@ -81,8 +90,25 @@ def _index(data: Array, keys: Array, index: Array) -> tuple[int, int, bool]:
         end = text_end(data, start)
         has_floats |= has_exponent(data, start, end)
         keys[row] = max(category_code(data, start, end), np.uint64(1))
-        entry = index[find(index, keys[row])]
-        if entry["key"] != 0:
+        if not _is_added(index, keys[row], row):
             return row, start, has_floats
-        entry["key"], entry["row"], start = keys[row], row, end + 1
+        start = end + 1
     return len(keys), start, has_floats
+
+
+@kernel
+def _insert(keys: Array, index: Array) -> int:
+    """Stops at a repeat. Returns how many keys are indexed."""
+    for row in range(len(keys)):
+        if not _is_added(index, keys[row], row):
+            return row
+    return len(keys)
+
+
+@inlined
+def _is_added(index: Array, key: np.uint64, row: int) -> bool:
+    entry = index[find(index, key)]
+    if entry["key"] != 0:
+        return False
+    entry["key"], entry["row"] = key, row
+    return True

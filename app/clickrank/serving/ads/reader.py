@@ -1,26 +1,28 @@
-"""Reading the table of ads. The one part of serving that needs the reader of logs."""
+"""Reading the table of ads. The one part of serving that needs the reader of logs.
 
-import math
+Requests go on meanwhile, so no step may hold the interpreter for long.
+"""
+
 from pathlib import Path
-from sys import intern
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from clickrank.columns import ITEM_SEPARATOR, Kind, canonical
+from clickrank.columns import Kind, canonical
 from clickrank.compiled import Array
 from clickrank.errors import LogError, RequestError
+from clickrank.features.encoder import Cells, Encoder
 from clickrank.features.recipe import Recipe
 from clickrank.logs import Batch, Log, ReadSchema, open_log
+from clickrank.logs.formats.source import SKIP_CURE
+from clickrank.logs.usual_names import usual_column
 from clickrank.model.model import Model
-from clickrank.serving.ads.ids import RepeatedIdError, distinct_keys
+from clickrank.serving.ads.ids import RepeatedIdError, distinct_keys, index_of
+from clickrank.serving.ads.raw import BLOCK_ROWS, packed, raw_features
 from clickrank.serving.ads.table import AdTable
 from clickrank.serving.ranking.candidates import ranked_fields
-from clickrank.values.cells import as_text
-from clickrank.values.plain import GROUPED
-from clickrank.values.spelling import TYPED
 
 ID_COLUMNS = ("id", "ad_id", "item_id")
 BID_COLUMN = "bid"
@@ -31,34 +33,33 @@ def read_ads(path: Path, model: Model, for_journal: bool) -> AdTable:
     recipe = model.recipe
     with open_log([str(path)]) as log:
         id_column, bid_column = _id_column(log, recipe, path), log.find(BID_COLUMN)
-        kinds = _kinds(log, recipe, for_journal) | {id_column: Kind.CATEGORY}
+        kinds = _kinds(log, recipe) | {id_column: Kind.CATEGORY}
         kinds |= {bid_column: Kind.NUMBER} if bid_column else {}
         batch = _read(log, kinds, recipe, path)
-    ids = [(text or "").strip() for text in batch.columns[id_column].to_pylist()]
-    columns = _model_columns(batch, recipe, id_column)
+    ids = pc.utf8_trim_whitespace(batch.columns[id_column].fill_null(""))
+    sources = _sources(batch, recipe, id_column)
     extra = {name for name in (id_column, bid_column) if name and not recipe.field(name)}
-    features = {name: kind for name, kind in kinds.items() if name not in extra}
-    encoded = [text.encode() for text in ids]
+    recorded = {name: kind for name, kind in kinds.items() if for_journal and name not in extra}
     return AdTable(
-        ids=encoded,
-        index=_index(encoded, recipe, path),
-        cells=model.encoder.cells(columns, len(ids)),
-        fields=ranked_fields(recipe, {recipe.field_numbers[canonical(name)] for name in columns}),
+        ids=packed(ids),
+        index=_index(ids, recipe, path),
+        cells=_cells(model.encoder, batch, sources, np.arange(len(ids))),
+        fields=ranked_fields(recipe, {recipe.field_numbers[canonical(name)] for name in sources}),
         bids=_bids(batch.columns[bid_column], ids, path) if bid_column else None,
-        features=_rows(batch, features, len(ids)) if for_journal else (),
+        columns={canonical(name): _compact(column) for name, column in batch.columns.items()},
+        features=raw_features(batch.columns, recorded),
     )
 
 
 def _id_column(log: Log, recipe: Recipe, path: Path) -> str:
     names = list(dict.fromkeys(filter(None, (recipe.ad_id, *ID_COLUMNS))))
-    for name in names:
-        if found := log.find(name):
-            return found
+    if found := next(filter(None, map(log.find, names)), usual_column(log.columns, names)):
+        return found
     raise LogError(f"{path} has no column of ids: call it one of {', '.join(names)}.")
 
 
-def _kinds(log: Log, recipe: Recipe, with_others: bool) -> dict[str, Kind]:
-    others = log.profile() if with_others else {}
+def _kinds(log: Log, recipe: Recipe) -> dict[str, Kind]:
+    others = log.profile()
     texts = {
         name: Kind.LIST if p.kind is Kind.LIST else Kind.CATEGORY for name, p in others.items()
     }
@@ -67,62 +68,56 @@ def _kinds(log: Log, recipe: Recipe, with_others: bool) -> dict[str, Kind]:
 
 def _read(log: Log, kinds: dict[str, Kind], recipe: Recipe, path: Path) -> Batch:
     fields = {name: field for name in kinds if (field := recipe.field(name))}
-    batches = list(log.read(ReadSchema(kinds, time_zone=recipe.time_zone, spellings=fields)))
+    try:
+        batches = list(log.read(ReadSchema(kinds, time_zone=recipe.time_zone, spellings=fields)))
+    except LogError as error:
+        raise LogError(str(error).replace(SKIP_CURE, "mend the row, or remove it")) from None
     if not any(map(len, batches)):
         raise LogError(f"{path} has no ads: give it one row for each.")
     return Batch.concat(batches)
 
 
-def _model_columns(batch: Batch, recipe: Recipe, id_column: str) -> dict[str, Any]:
-    """The table's columns under the recipe's names. The ids fill the ad id."""
+def _sources(batch: Batch, recipe: Recipe, id_column: str) -> dict[str, str]:
+    """The column that fills each of the recipe's fields. The ids fill the ad id."""
     sources = {field.name: name for name in batch.columns if (field := recipe.field(name))}
-    columns = {field: batch.columns[name] for field, name in sources.items()}
     if recipe.ad_id and (field := recipe.field(recipe.ad_id)):
-        ids = batch.columns[id_column]
-        columns[field.name] = ids if field.is_text else ids.to_pylist()
-    return columns
+        sources[field.name] = id_column
+    return sources
 
 
-def _index(ids: list[bytes], recipe: Recipe, path: Path) -> Array:
-    if b"" in ids:
-        raise LogError(f"{path}: ad number {ids.index(b'') + 1} has no id: give it one.")
+def _cells(encoder: Encoder, batch: Batch, sources: dict[str, str], rows: Array) -> Cells:
+    """Long runs of rows are halved, so that the cells of a block are copied only a few times."""
+    if len(rows) > BLOCK_ROWS:
+        first, second = (_cells(encoder, batch, sources, half) for half in np.array_split(rows, 2))
+        second = encoder.with_items(second.values, encoder.every_field, second.items, first.items)
+        return Cells(np.hstack([first.values, second.values]), second.items)
+    block = batch.take(rows).columns
+    return encoder.cells({field: block[name] for field, name in sources.items()}, len(rows))
+
+
+def _index(ids: pa.Array, recipe: Recipe, path: Path) -> Array:
+    if (blank := pc.index(ids, "").as_py()) >= 0:
+        raise LogError(f"{path}: ad number {blank + 1} has no id: give it one.")
+    keys, start = [], 0
     try:
-        return distinct_keys(ids, recipe.normalizes_ids)[1]
+        for start in range(0, len(ids), BLOCK_ROWS):
+            block = ids.slice(start, BLOCK_ROWS).cast(pa.binary()).to_numpy(zero_copy_only=False)
+            keys.append(distinct_keys(block.tolist(), recipe.normalizes_ids)[0])
+        start = 0
+        return index_of(np.concatenate(keys))
     except RepeatedIdError as error:
-        repeated = ids[error.row].decode()
+        repeated = ids[start + error.row].as_py()
         raise LogError(f"{path}: the id {repeated!r} has two rows: keep one.") from None
     except RequestError as error:
         raise LogError(f"{path}: in an id, {error.fault}.") from None
 
 
-def _bids(bids: Any, ids: list[str], path: Path) -> Array | None:
+def _bids(bids: Any, ids: pa.Array, path: Path) -> Array | None:
     if (bids < 0).any():
-        raise LogError(f"{path}: the bid of {ids[np.argmax(bids < 0)]!r} is negative: mend it.")
+        ad = ids[np.argmax(bids < 0)].as_py()
+        raise LogError(f"{path}: the bid of {ad!r} is negative: mend it.")
     return None if np.isnan(bids).all() else np.array(bids, float)
 
 
-def _rows(batch: Batch, kinds: dict[str, Kind], count: int) -> list[dict[str, str]]:
-    columns = {name: _raw(batch.columns[name], kind) for name, kind in kinds.items()}
-    # Rows that share their repeated texts take less memory, and are quicker to write out.
-    return [{name: intern(texts[row]) for name, texts in columns.items()} for row in range(count)]
-
-
-def _raw(column: Any, kind: Kind) -> list[str]:
-    """The cells as a request would give them."""
-    if kind is Kind.VECTOR:
-        numbers = pa.array(column.ravel()).cast(pa.string())
-        lists = pa.FixedSizeListArray.from_arrays(numbers, column.shape[1])
-        column, kind = pc.if_else(np.isnan(column[:, 0]), "", as_text(lists)), Kind.LIST
-    if isinstance(column, np.ndarray):
-        spell = _time_text if kind is Kind.TIME else _number_text
-        return ["" if math.isnan(number) else spell(number) for number in column.tolist()]
-    mark = ITEM_SEPARATOR if kind is Kind.LIST else ""
-    return [mark + text if text else "" for text in column.to_pylist()]
-
-
-def _number_text(number: float) -> str:
-    return repr(number) + (TYPED if GROUPED.fullmatch(repr(number)) else "")
-
-
-def _time_text(seconds: float) -> str:
-    return f"{np.datetime64(round(seconds * 1e6), 'us')}Z"
+def _compact(column: Any) -> Any:
+    return column if isinstance(column, np.ndarray) else column.dictionary_encode()

@@ -1,6 +1,6 @@
 """The table of ads, encoded for one model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,20 +8,25 @@ import numpy as np
 
 from clickrank.compiled import Array
 from clickrank.features.encoder import Cells
+from clickrank.features.records import Record
+from clickrank.serving.ads.packed import PackedTexts
 from clickrank.serving.ranking.candidate_set import NO_BID, CandidateSet
 
 
 @dataclass(frozen=True, eq=False)
 class AdTable:
-    ids: Sequence[bytes]
+    ids: PackedTexts
     index: Array
     cells: Cells
     fields: frozenset[int]
     """The model's fields that are columns of the table."""
     bids: Array | None
     """NaN where an ad has none. None if no ad has one."""
-    features: Sequence[Mapping[str, Any]]
-    """Each ad's row for the journal. Empty where nothing is recorded."""
+    columns: Mapping[str, Any]
+    """Every column, by its canonical name. The bid and the model's numbers, times and vectors are
+    NumPy arrays; all others are Arrow dictionaries of the file's texts."""
+    features: Callable[[int], Record]
+    """An ad's row for the journal. Empty where nothing is recorded."""
 
     def candidates(self) -> CandidateSet:
         """Every ad that can be scored."""

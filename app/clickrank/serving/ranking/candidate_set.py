@@ -8,7 +8,9 @@ import numpy as np
 from clickrank.compiled import Array
 from clickrank.features.encoder import Cells
 from clickrank.serving.ads.ids import AdId, as_sent
+from clickrank.serving.ads.packed import PackedTexts
 from clickrank.serving.replies import SkippedAd
+from clickrank.serving.requests import MAX_ROWS
 
 NOT_IN_TABLE = "not in the table of ads, and sent without features"
 NO_BID = "no bid, in the request or in the table of ads"
@@ -27,17 +29,25 @@ class CandidateSet(NamedTuple):
     table_rows: Array | None = None
     skipped: Sequence[SkippedAd] = ()
 
+    def sent_ids(self, places: Array) -> Sequence[str | int | float]:
+        """The ids at these places, as a reply has them."""
+        ids = self.ids
+        if type(ids) is PackedTexts:
+            return ids.decoded(places)
+        return [as_sent(ids[at]) for at in places.tolist()]
+
     def without(self, places: Array, reason: str) -> "CandidateSet":
-        """Skips the candidates where `places` is true."""
+        """Skips the candidates where `places` is true, and lists as many as a reply may hold."""
         if not np.count_nonzero(places):
             return self
-        kept, gone = np.flatnonzero(~places).tolist(), np.flatnonzero(places).tolist()
-        skipped = [SkippedAd(id=as_sent(self.ids[at]), reason=reason) for at in gone]
+        kept, gone = np.flatnonzero(~places), np.flatnonzero(places)[:MAX_ROWS]
+        skipped = [SkippedAd(id=ad_id, reason=reason) for ad_id in self.sent_ids(gone)]
+        ids = self.ids
         return self._replace(
-            ids=[self.ids[at] for at in kept],
+            ids=ids.take(kept) if type(ids) is PackedTexts else [ids[at] for at in kept.tolist()],
             cells=self.cells and Cells(self.cells.values.take(kept, axis=1), self.cells.items),
             bids=None if self.bids is None else self.bids[kept],
-            records=self.records and [self.records[at] for at in kept],
+            records=self.records and [self.records[at] for at in kept.tolist()],
             table_rows=None if self.table_rows is None else self.table_rows[kept],
             skipped=[*self.skipped, *skipped],
         )

@@ -15,12 +15,12 @@ from clickrank.features.layouts import RecordLayout
 from clickrank.model.model import Model
 from clickrank.model.scoring import sigmoid
 from clickrank.model.tables import TableScorer
-from clickrank.serving.ads.ids import ABSENT, as_sent
+from clickrank.serving.ads.ids import ABSENT
 from clickrank.serving.ads.table import AdTable
 from clickrank.serving.ranking.candidate_set import CandidateSet
 from clickrank.serving.ranking.candidates import CandidateReader, in_features
 from clickrank.serving.ranking.order import best_first
-from clickrank.serving.requests import RankRequest
+from clickrank.serving.requests import MAX_ROWS, RankRequest
 from clickrank.serving.rows import Answer, RequestRows, field_number
 
 Recorder = Callable[[Model, str, float, Mapping[str, Any], Sequence[Any], bool], None]
@@ -51,6 +51,8 @@ class Ranker:
         ignored = self._ignored(layout, layouts, candidates)
         if candidates.ids and not candidates.fields:
             raise RequestError(ALL_TIE, ("candidates",))
+        if request.get("min_score") is None:
+            _reply_length(request, len(candidates.ids))
 
         probabilities, tally = self._probabilities(context, candidates)
         scores = _scores(probabilities, candidates)
@@ -104,16 +106,16 @@ class Ranker:
         self, request: RankRequest, context: Cells, candidates: CandidateSet, scores: Array
     ) -> Array:
         """The floor applies to the calibrated scores, even where drawn ones give the order."""
-        merits, count = scores, request.get("top_k") or len(scores)
+        merits = scores
         if request.get("explore"):
             seed = request.get("seed")
             draw = 1 + (secrets.randbelow(DRAWS) if seed is None else seed % DRAWS)
             merits = _scores(self._probabilities(context, candidates, draw)[0], candidates)
         floor = request.get("min_score")
         if floor is None:
-            return best_first(merits, count)
+            return best_first(merits, _reply_length(request, len(scores)))
         above = np.flatnonzero(scores >= floor)
-        return above[best_first(merits[above], count)]
+        return above[best_first(merits[above], _reply_length(request, len(above)))]
 
     def _served(
         self, candidates: CandidateSet, order: Array, ranked: list[dict[str, Any]]
@@ -122,7 +124,7 @@ class Ranker:
         features: list[Any] = [{}] * len(ranked)
         if self._ads and candidates.table_rows is not None:
             table, rows = self._ads.features, candidates.table_rows[order].tolist()
-            features = [{} if row == ABSENT else table[row] for row in rows]
+            features = [{} if row == ABSENT else table(row) for row in rows]
         if records := candidates.records:
             own = [records[at] for at in order.tolist()]
             features = list(map(dict.__or__, features, own)) if self._ads else own
@@ -136,6 +138,15 @@ def _in_context(_row: int) -> tuple[str]:
     return ("context",)
 
 
+def _reply_length(request: RankRequest, eligible: int) -> int:
+    """How many ads the reply will hold. Too many are an error."""
+    length = min(request.get("top_k") or eligible, eligible)
+    if length > MAX_ROWS:
+        message = f"the reply would hold {length:,} ads: send a top_k of at most {MAX_ROWS:,}"
+        raise RequestError(message, ("top_k",))
+    return length
+
+
 def _scores(probabilities: Array, candidates: CandidateSet) -> Array:
     return probabilities if candidates.bids is None else probabilities * candidates.bids
 
@@ -143,9 +154,8 @@ def _scores(probabilities: Array, candidates: CandidateSet) -> Array:
 def _ranked(
     candidates: CandidateSet, order: Array, probabilities: Array, scores: Array
 ) -> list[dict[str, Any]]:
-    columns = order.tolist(), probabilities[order].tolist(), scores[order].tolist()
-    ids = candidates.ids
+    columns = candidates.sent_ids(order), probabilities[order].tolist(), scores[order].tolist()
     return [
-        {"id": as_sent(ids[at]), "probability": probability, "score": score}
-        for at, probability, score in zip(*columns, strict=True)
+        {"id": ad_id, "probability": probability, "score": score}
+        for ad_id, probability, score in zip(*columns, strict=True)
     ]

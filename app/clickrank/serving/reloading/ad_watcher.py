@@ -6,6 +6,7 @@ Both use the copy if the file has gone bad meanwhile.
 
 import os
 import shutil
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from clickrank.model.model import Model
 from clickrank.serving.ads.table import AdTable
 
 Stamp = tuple[int, int, int] | None
+STILL_SECONDS = 1.0
 
 
 class AdWatcher:
@@ -21,18 +23,22 @@ class AdWatcher:
         self._path, self._for_journal = path, for_journal
         self._good = shared_folder / f"good-{path.name}"
         self._seen: Stamp = None
+        self._seen_since = 0.0
         self._tried: Stamp = None
 
     def has_changed(self) -> bool:
-        """A file must be the same at two looks in a row, so as not to be read half written."""
-        previous, self._seen = self._seen, self._stamp()
-        return self._seen == previous and self._seen != self._tried
+        """A file must hold still for a while, so as not to be read half written."""
+        self._look()
+        return self._seen != self._tried and time.monotonic() - self._seen_since >= STILL_SECONDS
 
     def reload(self, model: Model) -> AdTable:
-        self._tried = self._stamp()
+        """The file as it was last seen. A copy during which it changed is thrown away."""
+        self._tried = self._seen
         draft = self._good.with_name(f"{os.getpid()}-{self._path.name}")
         try:
             shutil.copyfile(self._path, draft)
+            if self._stamp() != self._seen:
+                raise LogError(f"{self._path} is being written: write it aside, then rename it.")
             table = self._read(draft, model)
             draft.replace(self._good)
         except OSError as error:
@@ -46,6 +52,7 @@ class AdWatcher:
         with suppress(LogError):
             if self._good.exists():
                 return self._read(self._good, model)
+        self._look()
         return self.reload(model)
 
     def _read(self, copy: Path, model: Model) -> AdTable:
@@ -57,6 +64,10 @@ class AdWatcher:
             return read_ads(copy, model, self._for_journal)
         except ValueError as error:
             raise LogError(str(error).replace(str(copy), str(self._path))) from None
+
+    def _look(self) -> None:
+        if (stamp := self._stamp()) != self._seen:
+            self._seen, self._seen_since = stamp, time.monotonic()
 
     def _stamp(self) -> Stamp:
         try:
