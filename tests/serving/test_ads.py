@@ -67,6 +67,12 @@ def test_a_reply_holds_at_most_ten_thousand_ads(path):
     assert ranking(table, min_score=1)["ranked"] == []
 
 
+def test_a_reply_lists_at_most_ten_thousand_skipped_ads(path):
+    table = table_of(path, "ad_id,bid\n" + "".join(f"a{ad},\n" for ad in range(10_001)) + "b,1\n")
+    reply = ranking(table)
+    assert [ad["id"] for ad in reply["ranked"]] == ["b"] and len(reply["skipped"]) == 10_000
+
+
 def test_a_file_is_read_only_once_it_has_held_still(path, tmp_path, monkeypatch):
     watcher = ad_watcher.AdWatcher(path, tmp_path, for_journal=False)
 

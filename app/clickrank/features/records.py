@@ -22,6 +22,7 @@ from clickrank.errors import RequestError
 from clickrank.features.encoder import MISSING_NUMBER, Cells, Encoder
 from clickrank.features.hashing import MISSING, category_code, fold_case, has_exponent, text_end
 from clickrank.features.layouts import END_OF_ROW, NO_FIELD, RecordLayout, layout_of
+from clickrank.features.marks import TOO_MANY_MARKS, has_too_many_marks
 from clickrank.features.recipe import Field
 from clickrank.features.record_items import item_fields, read_items
 from clickrank.features.texts import SEPARATOR, Texts, texts_of
@@ -74,14 +75,15 @@ class RecordReader:
         size = sum(map(len, records))
         joined, patterns = _joined(records, size)
         layouts = self._layouts(patterns, place)
+        if has_too_many_marks(joined):
+            raise RequestError(TOO_MANY_MARKS, _first(has_too_many_marks, records, place))
         steps = np.frombuffer(b"".join([layout.steps for layout in layouts]), np.int32)
         left = np.empty((size, 4), np.int64)
         kinds = self._kinds if is_composed(joined) else self._kinds_unless_composed
         data = terminated(joined, size)
         count = _read_values(data, steps, kinds, cells.values, left)
         if count < 0:
-            row = next(row for row, record in enumerate(records) if _with_nul(record))
-            raise RequestError(HAS_NUL, (*place(row), _with_nul(records[row])[0]))
+            raise RequestError(HAS_NUL, _first(lambda text: b"\0" in text, records, place))
         if count and len(self._item_fields):
             items, count = read_items(data, left[:count], self._item_fields, *cells)
             cells = Cells(cells.values, items)
@@ -163,8 +165,16 @@ def _kind(field: Field) -> int:
     return NUMBER if field.kind is Kind.NUMBER and field.decimal != "," else OTHER
 
 
-def _with_nul(record: Record) -> list[str]:
-    return [name for name, text in record.items() if b"\0" in text]
+def _first(
+    is_faulty: Callable[[bytes], bool], records: Sequence[Record], place: Place
+) -> tuple[str | int, ...]:
+    """The place of the first faulty value."""
+    return next(
+        (*place(row), name)
+        for row, record in enumerate(records)
+        for name, text in record.items()
+        if is_faulty(text)
+    )
 
 
 def _parts(field: Field, texts: list[str]) -> tuple[Any, Iterable[tuple[int, str]]]:

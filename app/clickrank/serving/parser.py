@@ -17,6 +17,12 @@ PAUSE = 100
 """After a body that is not all text, this many go straight to the whole schema."""
 CROWDED = 250_000
 """Values in a body, which has at least as many bytes."""
+MAX_COMMAS, MAX_BRACKETS = 1_000_000, 200_000
+"""They stand for a body's values, and its lists and objects, and are counted without parsing."""
+TOO_CROWDED = (
+    f"a body may hold {MAX_COMMAS:,} commas, and {MAX_BRACKETS:,} opening brackets and braces: "
+    "split the request"
+)
 
 Body = TypeVar("Body")
 Schema = dict[str, Any]
@@ -33,13 +39,17 @@ class Parser(Generic[Body]):
     takes nothing that the whole schema refuses, and gives the same result.
     """
 
-    def __init__(self, kind: type[Body]) -> None:
+    def __init__(self, kind: type[Body], is_limited: bool = True) -> None:
+        """`is_limited` refuses a body of so many small values that it would hold others up."""
+        self._is_limited = is_limited
         schema = _rewritten(TypeAdapter(kind).core_schema, _counting_unknown_keys)
         self._whole = SchemaValidator(schema)
         self._texts = SchemaValidator(_rewritten(schema, _first_choice))
         self._pause = 0
 
     def __call__(self, content: bytes) -> Body:
+        if len(content) > MAX_BRACKETS and self._is_limited and _is_too_crowded(content):
+            raise RequestError(TOO_CROWDED)
         self._pause -= 1
         if self._pause < 0 and len(content) < CROWDED:
             try:
@@ -66,6 +76,10 @@ class Parser(Generic[Body]):
             except ValueError as error:
                 raise RequestError(f"Invalid JSON: {error}") from None
             self._whole.validate_python(body, context=count())
+
+
+def _is_too_crowded(content: bytes) -> bool:
+    return content.count(b",") > MAX_COMMAS or sum(map(content.count, b"[{")) > MAX_BRACKETS
 
 
 def _rewritten(schema: Any, change: Callable[[Schema], Schema]) -> Any:

@@ -22,8 +22,9 @@ from clickrank.store import open_store
 Body = TypeVar("Body")
 Features = Mapping[str, Any]
 
-parse_predict, parse_batch = Parser(PredictRequest), Parser(BatchRequest)
-parse_rank = Parser(RankRequest)
+parse_predict = Parser(PredictRequest, is_limited=False)
+parse_batch = Parser(BatchRequest, is_limited=False)
+parse_rank = Parser(RankRequest, is_limited=False)
 
 
 def load(store: str | Path = "model_store", version: str | None = None) -> "Predictor":

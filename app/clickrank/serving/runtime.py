@@ -6,6 +6,7 @@ from typing import Any
 
 from clickrank.compiled import Array
 from clickrank.features.encoder import Cells
+from clickrank.features.marks import has_too_many_marks
 from clickrank.features.records import Place, Record
 from clickrank.model.explain import shares
 from clickrank.model.model import Model
@@ -68,6 +69,7 @@ class ModelRuntime:
         fields = self.model.recipe.fields
         blank = {field.name: b"" for field in fields}
         odd = {f.name: b"NULL" if not f.is_text else "é".encode() for f in fields if f.has_items}
+        has_too_many_marks("é".encode())
         self.rank({"candidates": []}, now=0)
         self.explain({"features": blank}, now=0)
         self.predict({"features": blank | odd}, now=0)
