@@ -1,12 +1,15 @@
 from contextlib import ExitStack
 
 import httpx
+import numpy as np
 import pytest
 
 from clickrank.buckets import open_bucket, split_url
+from clickrank.columns import Kind
 from clickrank.errors import LogError, TransientLogError
-from clickrank.logs import remote
+from clickrank.logs import ReadSchema, remote
 from clickrank.logs.files import find_files
+from clickrank.values import times
 from tests.logs.forms import expected, plain, read, records, text
 from tests.s3 import s3_bucket, s3_server  # noqa: F401
 
@@ -73,3 +76,15 @@ def test_a_key_that_cannot_be_read_is_a_mistake(bucket, s3_server, key):  # noqa
     with pytest.raises(LogError, match="a key with //") as caught:
         read(f"{url}/{key}")
     assert not isinstance(caught.value, TransientLogError)
+
+
+def test_files_whose_dates_are_in_doubt_share_one_look_at_the_others(tmp_path, monkeypatch):
+    for number, day in enumerate([*["01"] * 20, "13"]):
+        (tmp_path / f"{number}.csv").write_text(f"day,click\n{day}/02/2024,1\n")
+    looks, possible_styles = [], times.possible_styles
+    monkeypatch.setattr(
+        times, "possible_styles", lambda *given: looks.append(1) or possible_styles(*given)
+    )
+    days = read(tmp_path, wanted=ReadSchema({"day": Kind.TIME})).columns["day"]
+    assert days.astype("datetime64[s]")[0] == np.datetime64("2024-02-01")
+    assert len(looks) <= 3 * 21

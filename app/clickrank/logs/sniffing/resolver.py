@@ -4,9 +4,10 @@ Each is settled for a whole column of a file: by an option, by the column's othe
 rest of the log or by the recipe. Failing those it is an error that names the option.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any, TypeVar, cast
 from weakref import WeakKeyDictionary
 
 import pyarrow as pa
@@ -22,11 +23,13 @@ from clickrank.values.numbers import certain_marks, is_doubtful
 from clickrank.values.spelling import DecimalMark
 from clickrank.values.styles import ISO
 
+Answer = TypeVar("Answer")
+
 ENOUGH_GROUPED = 30
 """So many values with exactly three digits after the mark, and none with other, are no chance."""
 
-_head_styles: WeakKeyDictionary[Source, dict[str, list[str]]] = WeakKeyDictionary()
-"""By column. Every reading asks again, and so does every other file whose dates are in doubt."""
+_answers: WeakKeyDictionary[Source, dict[Hashable, Any]] = WeakKeyDictionary()
+"""What is known of a source's times. Each reading asks again, and so do files in doubt."""
 
 
 class FormatResolver:
@@ -75,7 +78,9 @@ class FormatResolver:
     def time_style(self, column: str, hint: str | None) -> str:
         if is_time(self._head.cells(column).type):
             return ISO
-        styles = self._possible_styles(column, thorough=not hint or self._source.size < SMALL_BYTES)
+        thorough = not hint or self._source.size < SMALL_BYTES
+        find = partial(self._possible_styles, column, thorough)
+        styles = _remembered(self._source, (column, thorough, self._options.date_order), find)
         if style := times.chosen_style(styles, hint, self._options.date_order):
             return style
         where, example = self._first(column, r"\d+\D\d+\D\d+.*")
@@ -96,11 +101,21 @@ class FormatResolver:
 
     def _styles_shown(self, column: str, thorough: bool) -> Iterator[list[str]]:
         """As `_evidence`, but the styles that fit each lot of texts."""
-        yield _styles_of_head(self._source, column)
-        for texts in self._texts_past_head(column, thorough):
+        for texts in self._own_evidence(column, thorough):
             yield times.possible_styles(texts, column)
-        for other, name in self._namesakes(column) if thorough else ():
-            yield _styles_of_head(other, name)
+        if thorough and self._others:
+            find = partial(self._styles_of_log, column)
+            yield from _remembered(self._others[0], canonical(column), find)
+
+    def _styles_of_log(self, column: str) -> list[list[str]]:
+        """The different styles of the sources' first rows, until one tells day from month."""
+        shown: list[list[str]] = []
+        for texts in _head_texts(self._others, column):
+            if (styles := times.possible_styles(texts, column)) not in shown:
+                shown.append(styles)
+            if len(styles) == 1 and times.order_of(styles[0]):
+                break
+        return shown
 
     def _settled_mark(self, column: str, hint: str | None, example: str) -> str:
         delimiter = self._source.delimiter
@@ -139,23 +154,19 @@ class FormatResolver:
 
     def _evidence(self, column: str, thorough: bool) -> Iterator[pa.Array]:
         """The column's different texts, from ever further afield."""
-        yield distinct(self._head.cells(column))[0]
-        yield from self._texts_past_head(column, thorough)
-        for other, name in self._namesakes(column) if thorough else ():
-            yield distinct(other.head().cells(name))[0]
+        yield from self._own_evidence(column, thorough)
+        if thorough:
+            others = [other for other in self._others if other is not self._source]
+            yield from _head_texts(others, column)
 
-    def _texts_past_head(self, column: str, thorough: bool) -> Iterator[pa.Array]:
-        spread = self._source.affordable(Windows.spread(16, 1e-3), quick=True)
-        for windows in (spread, Windows()) if thorough else (spread,):
+    def _own_evidence(self, column: str, thorough: bool) -> Iterator[pa.Array]:
+        yield distinct(self._head.cells(column))[0]
+        looks = [Windows()] if thorough else []
+        if not thorough or self._source.size > SMALL_BYTES:
+            looks.insert(0, self._source.affordable(Windows.spread(16, 1e-3), quick=True))
+        for windows in looks:
             for part in self._source.parts(Selection(windows, [column])):
                 yield distinct(part().cells(column))[0]
-
-    def _namesakes(self, column: str) -> Iterator[tuple[Source, str]]:
-        """The log's other sources that have this column, and their names for it."""
-        key = canonical(column)
-        for other in self._others:
-            if other is not self._source and (name := other.columns.get(key)):
-                yield other, name
 
     def _first(self, column: str, pattern: str) -> tuple[str, str]:
         """The place and text of the column's first cell that matches."""
@@ -169,8 +180,15 @@ class FormatResolver:
         return self._source.name, ""
 
 
-def _styles_of_head(source: Source, column: str) -> list[str]:
-    known = _head_styles.setdefault(source, {})
-    if column not in known:
-        known[column] = times.possible_styles(distinct(source.head().cells(column))[0], column)
-    return known[column]
+def _head_texts(sources: Sequence[Source], column: str) -> Iterator[pa.Array]:
+    """The different texts in the first rows of each source that has the column."""
+    for source in sources:
+        if name := source.columns.get(canonical(column)):
+            yield distinct(source.head().cells(name))[0]
+
+
+def _remembered(source: Source, question: Hashable, find: Callable[[], Answer]) -> Answer:
+    answers = _answers.setdefault(source, {})
+    if question not in answers:
+        answers[question] = find()
+    return cast(Answer, answers[question])
