@@ -66,10 +66,11 @@ def _grows(values: Array, clicks: Array, trials: Array) -> bool:
     if len(values) < FEWEST_ROWS or values.min() < 0 or (levels := len(np.unique(values))) < 3:
         return False
     with_clicks, with_trials = _correlation(values, clicks), _correlation(values, trials)
+    if with_trials < max(LOOSELY_IN_STEP, 3 / np.sqrt(len(values))):
+        return False  # A good feature grows with the clicks too, but not with the impressions.
     if levels > FEW_LEVELS and max(with_clicks, with_trials) > IN_STEP:
         return True
-    needs_clicks = (values == 0).any() and not values[clicks == 0].any()
-    return bool(needs_clicks and with_trials > max(LOOSELY_IN_STEP, 3 / np.sqrt(len(values))))
+    return bool((values == 0).any() and not values[clicks == 0].any())
 
 
 def _correlation(first: Array, second: Array) -> float:
