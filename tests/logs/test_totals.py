@@ -70,8 +70,8 @@ def saved(tmp_path, rows):
 
 
 def figures(path, shards=1):
-    logs = open_log([path]).shards(shards)
-    batch = Batch.concat([batch for log in logs for batch in log.read(SCHEMA)])
+    with open_log([path]) as log:
+        batch = Batch.concat([batch for part in log.shards(shards) for batch in part.read(SCHEMA)])
     return [len(batch), batch.trials.sum(), batch.clicks.sum()]
 
 
