@@ -1,5 +1,6 @@
-"""One row's log-odds, split into its terms' shares."""
+"""A row's log-odds, split into its terms' shares."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from clickrank.columns import ITEM_SEPARATOR, Kind, canonical
@@ -25,29 +26,39 @@ class Share(NamedTuple):
 
 def shares(scorer: Scorer, row: Cells, record: Record) -> list[Share]:
     """Each term's share, largest first. `record` is the row as it was sent."""
-    labels = _labels(scorer, row, record)
-    contributions, seen = (column[:, 0].tolist() for column in scorer.contributions(row))
-    found = [
-        Share(
-            ":".join(factor.label for factor in factors),
-            CROSS_SIGN.join(labels[factor.name] for factor in factors),
-            contributions[term],
-            seen[term],
+    return shares_of_rows(scorer, row, [record])[0]
+
+
+def shares_of_rows(scorer: Scorer, cells: Cells, records: Sequence[Record]) -> list[list[Share]]:
+    """The shares of each row, from one scoring call. `records[i]` has the raw text of row `i`.
+
+    Of two spellings of one name in a record, the later counts.
+    """
+    encoder, low_rank = scorer.encoder, scorer.recipe.low_rank
+    names = [":".join(factor.label for factor in factors) for factors in encoder.term_factors]
+    names += [NAME] if low_rank else []
+    columns = (
+        by_term.T.tolist() for by_term in (encoder.codes(cells), *scorer.contributions(cells))
+    )
+    return [
+        sorted(
+            map(Share, names, _values(scorer, codes, record), contributions, seen),
+            key=lambda share: -abs(share.contribution),
         )
-        for term, factors in enumerate(scorer.encoder.term_factors)
+        for record, codes, contributions, seen in zip(records, *columns, strict=True)
     ]
-    if term := scorer.recipe.low_rank:
-        found.append(Share(NAME, sides_label(term), contributions[-1], seen[-1]))
-    return sorted(found, key=lambda share: -abs(share.contribution))
 
 
-def _labels(scorer: Scorer, row: Cells, record: Record) -> dict[str, str]:
+def _values(scorer: Scorer, codes: list[int], record: Record) -> list[str]:
+    """What each term read in one row."""
+    encoder, low_rank = scorer.encoder, scorer.recipe.low_rank
     texts = {canonical(name): text.decode() for name, text in record.items()}
-    codes = scorer.encoder.codes(row)[:, 0].tolist()
-    return {
+    labels = {
         factor.name: _label(factor, code, texts.get(canonical(factor.field.name), ""))
-        for factor, code in zip(scorer.encoder.factors, codes, strict=True)
+        for factor, code in zip(encoder.factors, codes, strict=True)
     }
+    values = [CROSS_SIGN.join(labels[f.name] for f in factors) for factors in encoder.term_factors]
+    return [*values, sides_label(low_rank)] if low_rank else values
 
 
 def _label(factor: Factor, code: int, text: str) -> str:
