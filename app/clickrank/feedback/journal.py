@@ -11,7 +11,7 @@ from concurrent.futures import Future
 from decimal import Decimal
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, Literal, NotRequired, TypedDict
+from typing import Any, Literal, NamedTuple, NotRequired, TypedDict
 
 from pydantic_core import to_json
 
@@ -32,7 +32,22 @@ log = logging.getLogger(__name__)
 class ServedAd(TypedDict):
     id: str | int | float
     probability: float
+    bid: NotRequired[float]
+    score: NotRequired[float]
+    price: NotRequired[float]
     features: NotRequired[Mapping[str, str | bytes]]
+
+
+class Assignment(NamedTuple):
+    """The arm of a trial that a request was sent to."""
+
+    trial: str
+    """The trial's id. Those of later trials sort later."""
+    arm: Literal["live", "trial"]
+    share: float
+    """The share of units that the trial arm is meant to get."""
+    unit: str | None
+    """A hash of the value that decided the arm, or None where each request is drawn alone."""
 
 
 class Event(TypedDict):
@@ -80,10 +95,13 @@ class Journal:
         context: Mapping[str, str | bytes],
         ads: Sequence[ServedAd],
         explored: bool = False,
+        assignment: Assignment | None = None,
     ) -> None:
         """Note the ads returned, in order. It neither waits for the disk nor fails with it."""
         texts = [ad if type(ad["id"]) is str else _with_text_id(ad) for ad in ads]
         record = {"request_id": request_id, "time": time, "explored": explored}
+        if assignment:
+            record |= assignment._asdict()
         line = to_json({**record, "context": context, "ads": texts}) + b"\n"
         hour, header = int(time // HOUR), self._header_of(model)
         with self._lock:

@@ -25,6 +25,12 @@ BLOCK_BYTES = 8 << 20
 THREAD_BYTES = 1 << 20
 MOST_NEW_NAMES = 256
 """Clients choose the names, and each one costs a column."""
+MONEY = pa.schema(dict.fromkeys(("bid", "score", "price"), pa.float64()))
+"""What an ad may have in its record."""
+ASSIGNMENT = pa.schema(
+    {"trial": pa.string(), "arm": pa.string(), "share": pa.float64(), "unit": pa.string()}
+)
+"""What a request of a trial has in its record."""
 
 
 class Header(TypedDict):
@@ -35,6 +41,9 @@ class Header(TypedDict):
 class AdRecord(TypedDict):
     id: str
     probability: pydantic.FiniteFloat
+    bid: NotRequired[float | None]
+    score: NotRequired[float | None]
+    price: NotRequired[float | None]
     features: NotRequired[dict[str, str]]
 
 
@@ -42,6 +51,10 @@ class RankRecord(TypedDict):
     request_id: str
     time: pydantic.FiniteFloat
     explored: bool
+    trial: NotRequired[str]
+    arm: NotRequired[Literal["live", "trial"]]
+    share: NotRequired[float]
+    unit: NotRequired[str | None]
     context: dict[str, str]
     ads: list[AdRecord]
 
@@ -180,12 +193,13 @@ class RankReader(_Reader):
 
     def _schema(self) -> pa.Schema:
         ad = [_required("id", pa.string()), _required("probability", pa.float64())]
-        ad += [("score", pa.float64()), ("features", self.features.type())]
+        ad += [*MONEY, ("features", self.features.type())]
         return pa.schema(
             [
                 _required("request_id", pa.string()),
                 _required("time", pa.float64()),
                 _required("explored", pa.bool_()),
+                *ASSIGNMENT,
                 ("context", self.context.type()),
                 ("ads", pa.list_(pa.struct(ad))),
             ]
