@@ -91,8 +91,9 @@ def _rewritten(schema: Any, change: Callable[[Schema], Schema]) -> Any:
 
 
 def _first_choice(schema: Schema) -> Schema:
-    """Of each union that is marked `Otherwise`."""
-    return schema["choices"][0] if "custom_error_type" in schema else schema
+    """Of each union that is marked `Otherwise`, and that starts with text."""
+    first = schema["choices"][0] if "custom_error_type" in schema else schema
+    return first if first.get("type") in ("bytes", "str") else schema
 
 
 def _counting_unknown_keys(schema: Schema) -> Schema:

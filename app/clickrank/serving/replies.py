@@ -40,6 +40,9 @@ class RankedAd(TypedDict):
     id: str | int | float
     probability: float
     score: float
+    price: NotRequired[float]
+    intercept: NotRequired[float]
+    terms: NotRequired[list[Contribution]]
 
 
 class SkippedAd(TypedDict):

@@ -34,6 +34,10 @@ MAX_ROWS = 10_000
 MAX_FIELDS = 4096
 MAX_ID_LENGTH = 256
 MAX_DEPTH = 16
+MAX_RULES = 16
+"""Fields in `where`, and in `max_per`."""
+MAX_CHOICES = 1000
+"""Values for one field in `where`."""
 
 ALL_BARE, ANY_MIX, BARE_ID, OBJECT = "<ids>", "<mix>", "<id>", "<object>"
 FLAT, NESTED = "<flat>", "<nested>"
@@ -180,6 +184,27 @@ Candidates = Annotated[
 ]
 
 
+Choice = Annotated[
+    Truth | Text | Number,
+    Otherwise(f"a value is text of up to {MAX_VALUE_LENGTH:,} characters, a number, true or false"),
+]
+Choices = Annotated[
+    list[Choice],
+    at_most(MAX_CHOICES),
+    BeforeValidator(lambda sent: sent if isinstance(sent, list) else [sent]),
+    WithJsonSchema({"description": f"A value, or a list of at most {MAX_CHOICES:,}."}),
+]
+Count = Annotated[StrictInt, Field(ge=1)]
+
+
+@closed
+class Auction(TypedDict, total=False):
+    """The generalized second price. Ads with the same value of `owner` do not bid each other up."""
+
+    floor: Annotated[Finite, Field(ge=0)] | None
+    owner: str | None
+
+
 @closed
 class RankRequest(TypedDict, total=False):
     """With a table of ads, a candidate may be a bare id, and no candidates means every ad."""
@@ -190,6 +215,11 @@ class RankRequest(TypedDict, total=False):
     min_score: Finite | None
     explore: Annotated[StrictBool, Field(examples=[False])]
     seed: StrictInt | None
+    where: Annotated[dict[str, Choices], at_most(MAX_RULES, examples=[{}])] | None
+    exclude: Annotated[list[Id], at_most(MAX_ROWS, examples=[[]])] | None
+    max_per: Annotated[dict[str, Count], at_most(MAX_RULES, examples=[{}])] | None
+    auction: Annotated[Auction | None, Field(examples=[None])]
+    explain: Annotated[StrictBool, Field(examples=[False])]
 
 
 @closed
