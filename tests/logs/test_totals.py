@@ -101,3 +101,10 @@ def test_a_large_report_has_its_ends_looked_at(tmp_path, monkeypatch):
     monkeypatch.setattr(totals_module, "END_BYTES", 150)
     rows = [total("", "", ROWS), *WITH_TOTALS["google"]]
     assert figures(saved(tmp_path, rows)) == expected(ROWS)
+
+
+@pytest.mark.parametrize("first", ["a9,,False", "a9,,"])
+def test_a_first_row_without_numbers_need_not_hold_units(tmp_path, first):
+    (tmp_path / "log.csv").write_text(f"ad_id,price,click\n{first}\n7,1.5,True\n8,2.5,False\n")
+    log = open_log([tmp_path / "log.csv"])
+    assert sum(log.read(ReadSchema({"ad_id": Kind.CATEGORY}), len)) == 3

@@ -1,6 +1,5 @@
 """Rows that have the shape of data and are none: totals, units under the header, and footers."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,7 +10,8 @@ import pyarrow.compute as pc
 from clickrank.columns import canonical
 from clickrank.logs.formats.source import FOOTERS, TOTALS, RawRows, Selection, Source, Windows
 from clickrank.logs.options import Outcome
-from clickrank.logs.sniffing.labels import CLICK_COUNTS, IMPRESSIONS, named_like
+from clickrank.logs.sniffing.labels import CLICK_COUNTS, IMPRESSIONS, NO, YES, named_like
+from clickrank.logs.sniffing.profile import ID_NAME
 from clickrank.logs.sums import BLANK, Names, Report
 from clickrank.values.cells import Floats, Mask, as_text, distinct, matches
 from clickrank.values.numbers import NO_NUMBER, NUMBER, numbers_of
@@ -64,22 +64,20 @@ def are_called_totals(rows: RawRows) -> Mask:
 
 
 def _starts_with_units(source: Source) -> bool:
-    """Whether the first row has no number above any column of numbers, and words above some."""
+    """Whether the first row has words above columns of numbers, and nothing that rows have."""
     head = source.head()
     if not source.has_header or len(head.place) < 3 or head.place[0]:
         return False
-    firsts = []
+    above_numbers = []
     for name in source.columns.values():
-        cells = head.cells(name)[:ROWS_UNDER_UNITS]
-        if cells.type != pa.string() and cells[0].is_valid:
+        texts = pc.utf8_trim_whitespace(as_text(head.cells(name)[:ROWS_UNDER_UNITS]).fill_null(""))
+        first, *below = texts.to_pylist()
+        if first and (first in below or matches(texts[:1], f"{NUMBER}|{YES}|{NO}")[0]):
             return False
-        if cells.type == pa.string() and (cells[0].as_py() or "").isdigit():
-            return False
-        texts = pc.utf8_trim_whitespace(as_text(cells).fill_null(""))
-        if matches(texts[1:], NUMBER).mean() > 0.5:
-            firsts.append(texts[0].as_py())
-    units = pa.array(firsts, pa.string())
-    return len(units) > 1 and not (matches(units, NUMBER).any() or matches(units, NO_NUMBER).all())
+        is_number, is_missing = matches(texts[1:], NUMBER), matches(texts[1:], NO_NUMBER)
+        if is_number.any() and (is_number | is_missing).all() and not ID_NAME.search(name):
+            above_numbers.append(first)
+    return len(above_numbers) > 1 and not matches(pa.array(above_numbers), NO_NUMBER).all()
 
 
 def _report_filler(source: Source, counts: tuple[str, str]) -> dict[str, Floats]:
@@ -120,7 +118,6 @@ def _naming(columns: dict[str, Names], counts: tuple[str, str]) -> list[Names]:
         for name, column in others.items()
         if len(column.texts) > 1
         and (
-            re.search(r"id\s*$", name, re.IGNORECASE)
-            or not matches(column.texts, f"{NUMBER}|{NO_NUMBER}|{BLANK}").all()
+            ID_NAME.search(name) or not matches(column.texts, f"{NUMBER}|{NO_NUMBER}|{BLANK}").all()
         )
     ]
