@@ -1,3 +1,4 @@
+import json
 import math
 from datetime import datetime
 
@@ -6,7 +7,7 @@ import pandas as pd
 import pytest
 
 from clickrank.errors import NoModelError, RequestError
-from clickrank.serving.predictor import load
+from clickrank.serving.predictor import load, parse_predict
 from tests.servers import CONTEXT, ROW, publish
 
 
@@ -73,3 +74,9 @@ def test_plain_numbers(plain, row):
 def test_candidates_that_would_all_tie(plain):
     with pytest.raises(RequestError, match="--ad-id"):
         plain.rank({"x": 1}, ["a", {"id": "b", "features": {"colour": "red"}}])
+
+
+def test_a_list_of_keys_and_values_is_read_as_the_object_that_it_spells():
+    pairs = [{"key": "ad", "value": {"text": "a1"}}, {"key": "price", "value": 3}]
+    body = json.dumps({"features": {"params": pairs}}).encode()
+    assert parse_predict(body)["features"] == {"params.ad.text": b"a1", "params.price": b"3"}

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
@@ -22,6 +23,9 @@ from clickrank.serving.runtime import ModelRuntime
 MANY_ROWS = 500
 """More rows than this, read from a request or written to a reply, are work for another thread."""
 LARGE_TABLE = 20_000
+
+_feedback_writers = ThreadPoolExecutor(32, thread_name_prefix="feedback")
+"""Their own threads, so that a stalled disk leaves the others free."""
 
 
 class Endpoints:
@@ -62,7 +66,8 @@ class Endpoints:
         if self._journal is None:
             raise HTTPException(409, "nothing is recorded: start the server with --log-dir DIR")
         try:
-            await asyncio.to_thread(self._journal.record_events, body["events"])
+            write, loop = self._journal.record_events, asyncio.get_running_loop()
+            await loop.run_in_executor(_feedback_writers, write, body["events"])
         except OSError as error:
             self._metrics.count("failed_feedback_writes")
             message = f"the events were not recorded ({error.strerror}): send them again later"

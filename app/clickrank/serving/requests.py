@@ -89,8 +89,17 @@ def _members(parent: dict[str, Any], prefix: str, depth: int) -> Iterator[tuple[
     for name, value in parent.items():
         if isinstance(value, dict) and value:
             yield from _members(value, f"{prefix}{name}.", depth + 1)
+        elif isinstance(value, list) and value and all(map(_is_pair, value)):
+            members = {pair["key"]: pair.get("value") for pair in value}
+            yield from _members(members, f"{prefix}{name}.", depth + 1)
         else:
             yield prefix + name, value
+
+
+def _is_pair(item: Any) -> bool:
+    """BigQuery writes an object as a list of these."""
+    is_keyed = isinstance(item, dict) and isinstance(item.get("key"), str | int)
+    return is_keyed and item.keys() <= {"key", "value"}
 
 
 IN_ORDER = Field(union_mode="left_to_right")

@@ -36,6 +36,7 @@ class AdWatcher:
         self._tried = self._seen
         draft = self._good.with_name(f"{os.getpid()}-{self._path.name}")
         try:
+            draft.parent.mkdir(mode=0o700, exist_ok=True)  # A cleaner may have removed it.
             shutil.copyfile(self._path, draft)
             if self._stamp() != self._seen:
                 raise LogError(f"{self._path} is being written: write it aside, then rename it.")

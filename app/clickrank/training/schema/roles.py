@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from clickrank.columns import BOOKKEEPING_PREFIX, Kind, canonical
 from clickrank.errors import LogError, OptionError
 from clickrank.logs import Log, Outcome
+from clickrank.logs.usual_names import usual_column
 from clickrank.training.options import Declared, Options
 from clickrank.values.spelling import Spelling
 
@@ -153,8 +154,7 @@ def _role(
 ) -> str | None:
     if given:
         return _usable(log, usable, given, option)
-    spellings = {re.sub(r"[ _-]", "", canonical(name)): name for name in reversed(usable)}
-    return next(filter(None, (spellings.get(name.replace("_", "")) for name in usual)), None)
+    return usual_column(usable, usual)
 
 
 def _usable(log: Log, usable: list[str], name: str, option: str) -> str:
