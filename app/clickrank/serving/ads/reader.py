@@ -15,7 +15,7 @@ from clickrank.compiled import Array
 from clickrank.errors import LogError, RequestError
 from clickrank.features.encoder import Cells, Encoder
 from clickrank.features.recipe import Recipe
-from clickrank.logs import Batch, Log, ReadSchema, open_log
+from clickrank.logs import Batch, Log, ReadSchema, log_of_frame, open_log
 from clickrank.logs.formats.source import SKIP_CURE
 from clickrank.logs.usual_names import usual_column
 from clickrank.model.model import Model
@@ -30,8 +30,17 @@ BID_COLUMN = "bid"
 
 def read_ads(path: Path, model: Model, for_journal: bool) -> AdTable:
     """A `LogError` says what is wrong with the file."""
+    return _table(open_log([str(path)]), path, model, for_journal)
+
+
+def ads_of_frame(frame: Any, model: Model) -> AdTable:
+    return _table(log_of_frame(frame), Path("ads"), model, for_journal=True)
+
+
+def _table(log: Log, path: Path, model: Model, for_journal: bool) -> AdTable:
+    """`path` names the table in errors."""
     recipe = model.recipe
-    with open_log([str(path)]) as log:
+    with log:
         id_column, bid_column = _id_column(log, recipe, path), log.find(BID_COLUMN)
         kinds = _kinds(log, recipe) | {id_column: Kind.CATEGORY}
         kinds |= {bid_column: Kind.NUMBER} if bid_column else {}
@@ -42,6 +51,7 @@ def read_ads(path: Path, model: Model, for_journal: bool) -> AdTable:
     recorded = {name: kind for name, kind in kinds.items() if for_journal and name not in extra}
     return AdTable(
         ids=packed(ids),
+        id_column=id_column,
         index=_index(ids, recipe, path),
         cells=_cells(model.encoder, batch, sources, np.arange(len(ids))),
         fields=ranked_fields(recipe, {recipe.field_numbers[canonical(name)] for name in sources}),

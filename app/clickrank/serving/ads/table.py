@@ -16,6 +16,7 @@ from clickrank.serving.ranking.candidate_set import NO_BID, CandidateSet
 @dataclass(frozen=True, eq=False)
 class AdTable:
     ids: PackedTexts
+    id_column: str
     index: Array
     cells: Cells
     fields: frozenset[int]
