@@ -16,7 +16,13 @@ from typing import Any, Literal, NamedTuple, NotRequired, TypedDict
 from pydantic_core import to_json
 
 from clickrank.feedback.description import Description
-from clickrank.feedback.segments import HOUR, SegmentWriter, Stream
+from clickrank.feedback.segments import (
+    HOUR,
+    VERSIONS_AT_ONCE,
+    SegmentWriter,
+    SegmentWriters,
+    Stream,
+)
 from clickrank.feedback.spool import Spool, recover
 from clickrank.model.model import Model
 
@@ -78,12 +84,12 @@ class Journal:
 
     def __init__(self, folder: Path, on_lost: Callable[[int], object] = lambda _: None) -> None:
         _check_writable(folder)
-        self._rank_writer = SegmentWriter(folder, Stream.RANKS, durable=False)
+        self._rank_writer = SegmentWriters(folder, Stream.RANKS, durable=False)
         self._event_writer = SegmentWriter(folder, Stream.EVENTS, durable=True)
         self._folder, self._on_lost, self._lock = folder, on_lost, threading.Lock()
         self._batch, self._spare_spool = _Batch(Spool(folder)), Spool(folder)
         self._is_closed, self._is_urgent = False, threading.Event()
-        self._header: tuple[str, dict[str, Any]] = ("", {})
+        self._headers: dict[str, dict[str, Any]] = {}
         self._thread = threading.Thread(target=self._run, name="journal", daemon=True)
         self._thread.start()
 
@@ -179,10 +185,10 @@ class Journal:
                 written.set_exception(error)
 
     def _header_of(self, model: Model) -> dict[str, Any]:
-        version, header = self._header
-        if version != model.version:
+        if not (header := self._headers.get(model.version)):
             header = {"model": Description.of(model).model_dump(exclude_defaults=True)}
-            self._header = model.version, header
+            latest = [*self._headers.items(), (model.version, header)][-VERSIONS_AT_ONCE:]
+            self._headers = dict(latest)  # Replaced whole, since several threads read it.
         return header
 
 

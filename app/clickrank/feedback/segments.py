@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import StrEnum
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +25,8 @@ CLOCK_SKEW = 300
 """Seconds by which two replicas' clocks may differ, or one clock may be set back."""
 HOUR_FORMAT = "%Y%m%dT%H"
 SEGMENT_BYTES = 256 << 20
+VERSIONS_AT_ONCE = 4
+"""The two arms of a trial, and the versions that replace them."""
 SEGMENT_NAME = re.compile(r"(ranks|events)-(\d{8}T\d\d)-\w+\.jsonl(\.gz|\.zst)?")
 
 
@@ -108,6 +110,30 @@ class SegmentWriter:
             with suppress(OSError):
                 os.ftruncate(self._descriptor, self._size) if self._size else self._path.unlink()
         self.close()
+
+
+class SegmentWriters:
+    """A writer for each of the latest headers, so that the arms of a trial can take turns."""
+
+    def __init__(self, folder: Path, stream: Stream, durable: bool) -> None:
+        self._new_writer = partial(SegmentWriter, folder, stream, durable)
+        self._writers: dict[bytes, SegmentWriter] = {}
+        """By header, the least recently used first."""
+
+    def append(self, lines: bytes, hour: int, header: dict[str, Any]) -> None:
+        key = to_json(header)
+        self._writers[key] = self._writers.pop(key) if key in self._writers else self._new_writer()
+        if len(self._writers) > VERSIONS_AT_ONCE:
+            self._writers.pop(next(iter(self._writers))).close()
+        self._writers[key].append(lines, hour, header)
+
+    def close_if_spent(self) -> None:
+        for writer in self._writers.values():
+            writer.close_if_spent()
+
+    def close(self) -> None:
+        for writer in self._writers.values():
+            writer.close()
 
 
 @cache
