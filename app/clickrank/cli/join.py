@@ -20,10 +20,24 @@ LEFT_OUT = {
     "orphans": "orphan events",
     "torn_lines": "torn lines",
 }
+NONE_SHOWN = (
+    "No ad was reported as shown within its window: send impressions to /feedback, or "
+    "give --assume-shown K."
+)
 
 LogDir = Annotated[Path, typer.Argument(metavar="LOG_DIR", help="That of serve --log-dir.")]
 Window = Annotated[
     float, typer.Option(metavar="SECONDS", help="How long after its /rank an event counts.")
+]
+Since = Annotated[
+    str | None,
+    typer.Option(metavar="TIME", help="Requests from this ISO date or time, UTC by default."),
+]
+Until = Annotated[
+    str | None, typer.Option(metavar="TIME", help="Requests before this date or time.")
+]
+IncludeOpen = Annotated[
+    bool, typer.Option("--include-open", help="Also requests whose window is still open.")
 ]
 AssumeShown = Annotated[
     int | None,
@@ -40,16 +54,9 @@ def join(
         Path, typer.Option("-o", "--output", metavar="FILE", help="A .parquet, .csv or .jsonl.")
     ],
     window: Window = DEFAULT_WINDOW,
-    since: Annotated[
-        str | None,
-        typer.Option(metavar="TIME", help="Requests from this ISO date or time, UTC by default."),
-    ] = None,
-    until: Annotated[
-        str | None, typer.Option(metavar="TIME", help="Requests before this date or time.")
-    ] = None,
-    include_open: Annotated[
-        bool, typer.Option("--include-open", help="Also requests whose window is still open.")
-    ] = False,
+    since: Since = None,
+    until: Until = None,
+    include_open: IncludeOpen = False,
     assume_shown: AssumeShown = None,
     ignore: Ignore = None,
     as_json: AsJson = False,
@@ -123,10 +130,7 @@ def _remarks(joined: "JoinResult", options: JoinOptions) -> list[str]:
             + ("" if options.include_open else " --include-open takes them now.")
         )
     if joined.requests and not joined.rows:
-        remarks.append(
-            "No ad was reported as shown within its window: send impressions to /feedback, or "
-            "give --assume-shown K."
-        )
+        remarks.append(NONE_SHOWN)
     unsent = [name for name in options.ignore if canonical(name) not in joined.names]
     if joined.rows and unsent:
         remarks.append(f"--ignore: no request had {', '.join(unsent)}. Check the spelling.")

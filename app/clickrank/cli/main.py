@@ -7,6 +7,7 @@ import typer
 
 from clickrank.cli import process
 from clickrank.cli.common import say
+from clickrank.cli.compare import compare
 from clickrank.cli.demo import demo
 from clickrank.cli.evaluate import evaluate
 from clickrank.cli.join import join
@@ -21,7 +22,7 @@ from clickrank.cli.weights import weights
 from clickrank.errors import ClickrankError, is_transient
 
 WORTH_A_RETRY, USER_ERROR = 1, 2
-MODEL_COMMANDS = (demo, train, serve, learn, join, predict, evaluate, weights, report)
+MODEL_COMMANDS = (demo, train, serve, learn, join, compare, predict, evaluate, weights, report)
 STORE_COMMANDS = (versions, promote, rollback, prune)
 
 app = typer.Typer(

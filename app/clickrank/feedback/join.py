@@ -2,7 +2,7 @@
 
 import tempfile
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,6 +25,9 @@ LOG_BYTES_PER_PART = 256 << 20
 COMPRESSION_RATIO = 15
 """About how many times smaller a compressed segment is."""
 MOST_CLICKS_WITHOUT_IMPRESSION = 0.1
+
+OnRanks = Callable[[pa.RecordBatch, Array], None]
+"""Hears of each batch of requests that is read, and which of them are in the range."""
 
 
 @dataclass
@@ -59,6 +62,37 @@ class JoinResult:
         return sum(version.rows for version in self.versions.values())
 
 
+class FeedbackLog:
+    """The range of a log that some options ask for."""
+
+    def __init__(self, folder: Path, options: JoinOptions) -> None:
+        self._folder, self._options = folder, options
+        self.span = span = options.span(time.time())
+        self.ends_early = span.until < options.asked_until
+        self.segments = find_segments(folder)
+        if not self.segments:
+            raise LogError(f"{folder}: holds no feedback log: name the folder of serve --log-dir.")
+        margin = span.window if options.audit else 0
+        self.events = EventReader(self.segments, span.since, span.until + span.window)
+        self.ranks = RankReader(self.segments, span.since - margin, span.until + margin)
+        self.parts = _parts(self.events.segments + self.ranks.segments)
+
+    def match(
+        self, scratch: Path, features: bool = True, on_ranks: OnRanks = lambda *_: None
+    ) -> tuple[ServedAds, Array, EventCounts]:
+        """The ads returned, their events as `EventMatcher.match` gives them, and the counts."""
+        matcher = EventMatcher(scratch, self.parts, self.span)
+        served = ServedAds(scratch, self.span, matcher)
+        for batch in self.events:  # First: a server that still writes has then logged their ranks.
+            matcher.add_events(batch)
+        for model, batch in self.ranks:
+            on_ranks(batch, served.add(model, batch, features))
+        slots = matcher.match(served.rows)
+        if self._options.audit and not self._options.assume_shown:
+            check_impressions(self._folder, matcher.counts)
+        return served, slots, matcher.counts
+
+
 def join(
     folder: Path, output: Path, options: JoinOptions, reader: Description | None = None
 ) -> JoinResult:
@@ -66,39 +100,26 @@ def join(
 
     The rows have every field of `reader`, as it reads them, even if it served none of them.
     """
-    span = options.span(time.time())
-    if not (segments := find_segments(folder)):
-        raise LogError(f"{folder}: holds no feedback log: name the folder of serve --log-dir.")
-    events = EventReader(segments, span.since, span.until + span.window)
-    margin = span.window if options.audit else 0
-    ranks = RankReader(segments, span.since - margin, span.until + margin)
+    log = FeedbackLog(folder, options)
     versions: dict[str, Calibration] = {}
     with (
-        table_writer(output, [segment.path for segment in segments]) as writer,
+        table_writer(output, [segment.path for segment in log.segments]) as writer,
         # Beside the output, because a container's /tmp may well be memory.
         tempfile.TemporaryDirectory(prefix=".join-", dir=output.parent) as scratch,
     ):
-        matcher = EventMatcher(Path(scratch), _parts(events.segments + ranks.segments), span)
-        served = ServedAds(Path(scratch), span, matcher)
-        for batch in events:  # First: a server that is still writing has then logged their ranks.
-            matcher.add_events(batch)
-        for model, batch in ranks:
-            served.add(model, batch)
-        slots = matcher.match(served.rows)
-        if options.audit and not options.assume_shown:
-            check_impressions(folder, matcher.counts)
+        served, slots, counts = log.match(Path(scratch))
         tables = _tables(served, slots, options, reader, versions)
         for table in tables if served.blocks else [NO_ROWS]:
             writer.write(table)
     return JoinResult(
-        span=span,
+        span=log.span,
         reached=served.reached,
         names=frozenset(served.names),
         requests=served.requests,
-        open_requests=served.later_requests if span.until < options.asked_until else 0,
-        events=matcher.counts,
-        torn_lines=events.torn_lines + ranks.torn_lines,
-        has_too_many_names=ranks.context.overflowed or ranks.features.overflowed,
+        open_requests=served.later_requests if log.ends_early else 0,
+        events=counts,
+        torn_lines=log.events.torn_lines + log.ranks.torn_lines,
+        has_too_many_names=log.ranks.context.overflowed or log.ranks.features.overflowed,
         versions=versions,
     )
 
@@ -135,16 +156,13 @@ def _tables(
     schema = JoinSchema(readers, served.names, served.lists, options.ignore)
 
     def convert(block: ServedBatch) -> tuple[ShownAds, pa.Table]:
-        ads = block.read()
-        shown = ShownAds.of(
-            block.model, ads, events[block.first_row :][: len(ads)], options.assume_shown
-        )
+        shown = ShownAds.of(block, events, options.assume_shown)
         return shown, _by_time(schema.table(shown))
 
     def counted(shown: ShownAds, table: pa.Table) -> pa.Table:
         version = versions.setdefault(shown.model.version, Calibration(shown.model.version))
         version.rows += len(table)
-        version.predicted_clicks += shown.predicted_clicks()
+        version.predicted_clicks += float(shown.probabilities().sum())
         version.observed_clicks += int(shown.clicked.sum())
         return table
 

@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from clickrank.compiled import Array
 from clickrank.features.texts import Texts
 from clickrank.feedback.options import MICROSECONDS, JoinRange
+from clickrank.feedback.partitions import Partitions
 
 SERVED = np.dtype([("key", "u8"), ("time", "i8"), ("row", "i8")])
 EVENT = np.dtype([("key", "u8"), ("time", "i8"), ("slot", "i2"), ("is_click", "u1")])
@@ -38,13 +39,15 @@ class EventCounts:
 
 class EventMatcher:
     def __init__(self, folder: Path, parts: int, span: JoinRange) -> None:
-        self._folder, self._parts, self._span = folder, parts, span
+        self._folder, self._span = folder, span
+        self._served = Partitions(folder / "served", parts, SERVED)
+        self._events = Partitions(folder / "events", parts, EVENT)
         self.counts = EventCounts()
 
     def add_served(self, request_ids: pa.Array, ids: pa.Array, times: Array, rows: Array) -> None:
         served = np.empty(len(rows), SERVED)
         served["key"], served["time"], served["row"] = _keys(request_ids, ids), times, rows
-        self._partition("served", served)
+        self._served.add(served)
 
     def add_events(self, table: pa.RecordBatch) -> None:
         events = np.empty(len(table), EVENT)
@@ -52,14 +55,14 @@ class EventMatcher:
         events["time"] = microseconds(table["time"])
         events["slot"] = table["position"].fill_null(NO_SLOT).to_numpy()
         events["is_click"] = pc.equal(table["type"], "click").to_numpy(zero_copy_only=False)
-        self._partition("events", events)
+        self._events.add(events)
 
     def match(self, rows: int) -> Array:
         """`slots[row, IMPRESSION or CLICK]`: the slot reported, NO_SLOT or NO_EVENT."""
         slots = np.memmap(self._folder / "slots", np.int16, "w+", shape=(max(rows, 1), 2))
-        for part in range(self._parts):
-            served = self._sorted("served", part, SERVED)
-            found = self._match(served, self._sorted("events", part, EVENT))
+        event_parts = iter(self._events)
+        for served in self._served:
+            found = self._match(served, next(event_parts))
             in_range = served["row"] != OUT_OF_RANGE
             slots[served["row"][in_range]] = found[in_range]
         return slots
@@ -94,18 +97,6 @@ class EventMatcher:
         self.counts.clicks_without_impression += _count(
             happened[:, CLICK] & ~happened[:, IMPRESSION]
         )
-
-    def _partition(self, side: str, records: Array) -> None:
-        parts = (records["key"] % np.uint64(self._parts)).astype(np.uint16)
-        ends = np.bincount(parts).cumsum()
-        for part, share in enumerate(np.split(records[parts.argsort(kind="stable")], ends[:-1])):
-            with (self._folder / f"{side}-{part}").open("ab") as file:
-                file.write(share.tobytes())
-
-    def _sorted(self, side: str, part: int, dtype: np.dtype[np.void]) -> Array:
-        path = self._folder / f"{side}-{part}"
-        records = np.fromfile(path, dtype) if path.exists() else np.empty(0, dtype)
-        return records.take(records["key"].argsort())
 
 
 def microseconds(seconds: pa.Array) -> Array:

@@ -8,12 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from clickrank.columns import ROLES, Kind, canonical
+from clickrank.columns import BOOKKEEPING_PREFIX, ROLES, Kind, canonical
 from clickrank.compiled import Array
 from clickrank.errors import LogError
 from clickrank.feedback.description import Column, Description
 from clickrank.feedback.matching import CLICK, IMPRESSION, NO_EVENT, NO_SLOT
-from clickrank.feedback.served import AD, EXPLORED, PROBABILITY, RANK, REQUEST_ID, TIME, VERSION
+from clickrank.feedback.served import AD, PROBABILITY, RANK, REQUEST_ID, TIME, ServedBatch
 from clickrank.feedback.values import typed
 from clickrank.logs.sniffing.labels import LABEL_NAMES
 from clickrank.model.scoring import sigmoid
@@ -33,7 +33,10 @@ class ShownAds:
     """As reported, else by the order returned; NO_SLOT where slots have names."""
 
     @classmethod
-    def of(cls, model: Description, ads: pa.RecordBatch, events: Array, assumed: int) -> "ShownAds":
+    def of(cls, block: ServedBatch, events: Array, assumed: int) -> "ShownAds":
+        """`events` are those of every block."""
+        model, ads = block.model, block.read()
+        events = events[block.first_row :][: len(ads)]
         ranks, clicked = ads[RANK].to_numpy(), events[:, CLICK] != NO_EVENT
         slots = np.where(events[:, IMPRESSION] < NO_SLOT, events[:, IMPRESSION], events[:, CLICK])
         in_order = NO_SLOT if model.top_slot is None else ranks - 1 + model.top_slot
@@ -41,13 +44,13 @@ class ShownAds:
         shown = clicked | (events[:, IMPRESSION] != NO_EVENT) | (ranks <= assumed)
         return cls(model, ads.filter(shown), clicked[shown], slots[shown])
 
-    def predicted_clicks(self) -> float:
+    def probabilities(self) -> Array:
         """`/rank` scored the top slot, so each probability moves by the effect of its own."""
         effects = np.take(self.model.slot_effects, self.slots, mode="clip")
         top = self.ads[PROBABILITY].to_numpy()
         with np.errstate(divide="ignore"):
             log_odds = np.log(top) - np.log1p(-top)
-        return float(sigmoid(log_odds + np.where(self.slots == NO_SLOT, 0, effects)).sum())
+        return sigmoid(log_odds + np.where(self.slots == NO_SLOT, 0, effects))
 
 
 @dataclass(frozen=True)
@@ -107,8 +110,7 @@ class JoinSchema:
             {
                 **{source.column.name: source.cells(shown) for source in self._sources.values()},
                 LABEL: shown.clicked.astype(np.int8),
-                **{name: ads[name] for name in (REQUEST_ID, TIME, AD, RANK, PROBABILITY, EXPLORED)},
-                VERSION: pa.repeat(shown.model.version, len(ads)),
+                **{name: ads[name] for name in ads.column_names if _is_bookkeeping(name)},
             }
         )
 
@@ -126,6 +128,10 @@ def _fields(models: Sequence[Description]) -> dict[str, OutputColumn]:
             "file: rename that column, and train again."
         )
     return sources
+
+
+def _is_bookkeeping(name: str) -> bool:
+    return name.startswith(BOOKKEEPING_PREFIX)
 
 
 def _is_like_a_label(name: str) -> bool:

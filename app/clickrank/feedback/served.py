@@ -13,11 +13,14 @@ from clickrank.compiled import Array
 from clickrank.feedback.description import Description
 from clickrank.feedback.matching import OUT_OF_RANGE, EventMatcher, microseconds
 from clickrank.feedback.options import JoinRange
+from clickrank.feedback.reading import ASSIGNMENT, MONEY
 
 REQUEST_ID, AD, RANK, TIME, VERSION, PROBABILITY, EXPLORED = (
     BOOKKEEPING_PREFIX + name
     for name in ("request_id", "ad", "rank", "time", "version", "probability", "explored")
 )
+BID, SCORE, PRICE = (BOOKKEEPING_PREFIX + name for name in MONEY.names)
+TRIAL, ARM, SHARE, UNIT = (BOOKKEEPING_PREFIX + name for name in ASSIGNMENT.names)
 STAMP = pa.timestamp("us", "UTC")
 
 
@@ -47,7 +50,8 @@ class ServedAds:
         self.lists: set[str] = set()
         """The names whose values were lists."""
 
-    def add(self, model: Description, ranks: pa.RecordBatch) -> None:
+    def add(self, model: Description, ranks: pa.RecordBatch, features: bool = True) -> Array:
+        """Returns which of the requests are in the range."""
         times = microseconds(ranks["time"])
         in_range = (times >= self._span.since) & (times < self._span.until)
         for start, end in self._span.skipped:
@@ -55,12 +59,13 @@ class ServedAds:
         self.reached = int(np.max(times + 1, where=in_range, initial=self.reached))
         self.requests += int(in_range.sum())
         self.later_requests += int((times >= self._span.until).sum())
-        if len(others := _ads(ranks.filter(~in_range))):
+        if len(others := _ads(model, ranks.filter(~in_range))):
             self._match(others, np.full(len(others), OUT_OF_RANGE))
         ranks = ranks if in_range.all() else ranks.filter(in_range)
-        if len(ads := _ads(ranks)):
+        if len(ads := _ads(model, ranks)):
             self._match(ads, self.rows + np.arange(len(ads)))
-            self._keep(model, ads, self._features(model, ranks))
+            self._keep(model, ads, self._features(model, ranks) if features else {})
+        return in_range
 
     def _match(self, ads: pa.RecordBatch, rows: Array) -> None:
         self._matcher.add_served(ads[REQUEST_ID], ads[AD], times_of(ads), rows)
@@ -98,15 +103,18 @@ def times_of(rows: pa.Table | pa.RecordBatch) -> Array:
     return rows[TIME].cast(pa.int64()).to_numpy()
 
 
-def _ads(ranks: pa.RecordBatch) -> pa.RecordBatch:
+def _ads(model: Description, ranks: pa.RecordBatch) -> pa.RecordBatch:
     ads, requests = pc.list_flatten(ranks["ads"]), pc.list_parent_indices(ranks["ads"]).to_numpy()
     return pa.record_batch(
         {
             REQUEST_ID: ranks["request_id"].take(requests),
+            TIME: pa.array(microseconds(ranks["time"])[requests], STAMP),
             AD: ads.field("id"),
             RANK: np.arange(len(ads)) - ranks["ads"].offsets.to_numpy()[requests] + 1,
-            TIME: pa.array(microseconds(ranks["time"])[requests], STAMP),
             PROBABILITY: ads.field("probability"),
             EXPLORED: ranks["explored"].take(requests),
+            VERSION: pa.repeat(model.version, len(ads)),
+            **{BOOKKEEPING_PREFIX + name: ads.field(name) for name in MONEY.names},
+            **{BOOKKEEPING_PREFIX + name: ranks[name].take(requests) for name in ASSIGNMENT.names},
         }
     )

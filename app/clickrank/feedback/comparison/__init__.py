@@ -1,0 +1,1 @@
+"""How the two arms of a trial did, from the feedback log alone."""
