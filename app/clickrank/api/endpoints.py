@@ -2,7 +2,9 @@
 
 import asyncio
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
@@ -11,14 +13,15 @@ from starlette.responses import Response
 
 from clickrank.api.direct import off_the_loop
 from clickrank.api.exposition import exposition
-from clickrank.api.metrics import Metrics
+from clickrank.api.metrics import ARM, Metrics
 from clickrank.errors import NoModelError
-from clickrank.feedback.journal import Journal
+from clickrank.feedback.journal import Assignment, Journal
 from clickrank.serving import replies
 from clickrank.serving.reloading.reloader import ModelReloader
 from clickrank.serving.requests import BatchRequest, FeedbackRequest, PredictRequest, RankRequest
 from clickrank.serving.rows import Answer
 from clickrank.serving.runtime import ModelRuntime
+from clickrank.serving.trials import Features, Predictions, arm_of
 
 MANY_ROWS = 500
 """More rows than this, read from a request or written to a reply, are work for another thread."""
@@ -35,8 +38,11 @@ class Endpoints:
 
     async def rank(self, body: RankRequest) -> replies.Ranking:
         """Order the candidates by probability times bid, or by probability if there are no bids."""
-        runtime = self._reloader.current()
-        rank, arguments = runtime.rank, (body, time.time(), self._record)
+        runtime, assignment = self._assigned(body.get("context"))
+        record = self._record
+        if record and assignment:
+            record = partial(record, assignment=assignment)
+        rank, arguments = runtime.rank, (body, time.time(), record)
         is_long = _is_long_ranking(body, runtime)
         return self._counted(
             runtime, await off_the_loop(rank, *arguments) if is_long else rank(*arguments)
@@ -44,21 +50,27 @@ class Endpoints:
 
     async def predict(self, body: PredictRequest) -> replies.Prediction:
         """The click probability of one row."""
-        runtime = self._reloader.current()
+        runtime, _ = self._assigned(body["features"])
         return self._counted(runtime, runtime.predict(body, time.time()))
 
-    async def predict_batch(self, body: BatchRequest) -> replies.Predictions:
+    async def predict_batch(self, body: BatchRequest) -> Predictions:
         """The click probability of each row, in order."""
-        runtime = self._reloader.current()
-        predict, now = runtime.predict_batch, time.time()
-        is_long = len(body["instances"]) > MANY_ROWS
+        served, rows, now = self._reloader.served(), body["instances"], time.time()
+        runtime, is_long = served.live, len(rows) > MANY_ROWS
+        predict: Callable[[BatchRequest, float], Answer] = runtime.predict_batch
+        if split := served.split:
+            arms = await off_the_loop(split.arms, rows) if is_long else split.arms(rows)
+            is_mixed = len(set(arms)) > 1
+            ARM.set("both" if is_mixed else arms[0])
+            runtime = split.runtimes["live" if is_mixed else arms[0]]
+            predict = partial(split.predict_mixed, arms=arms) if is_mixed else runtime.predict_batch
         return self._counted(
             runtime, await off_the_loop(predict, body, now) if is_long else predict(body, now)
         )
 
     async def explain(self, body: PredictRequest) -> replies.Explanation:
         """The probability of one row, with the intercept and each term's share of the log-odds."""
-        runtime = self._reloader.current()
+        runtime, _ = self._assigned(body["features"])
         return self._counted(runtime, runtime.explain(body, time.time()))
 
     async def feedback(self, body: FeedbackRequest) -> replies.Receipt:
@@ -95,6 +107,16 @@ class Endpoints:
             model = None
         content = await asyncio.to_thread(exposition, self._metrics.folder, model)
         return Response(content, media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+    def _assigned(self, features: Features | None) -> tuple[ModelRuntime, Assignment | None]:
+        """The runtime that answers a request, and its place in a trial if it is compared."""
+        served = self._reloader.served()
+        if (split := served.split) is None:
+            return served.live, None
+        draw, trial = split.draw(features or {}), split.trial
+        ARM.set(arm := arm_of(draw))
+        assignment = Assignment(trial.id, arm, trial.share, draw.unit) if draw else None
+        return split.runtimes[arm], assignment
 
     def _counted(self, runtime: ModelRuntime, answer: Answer) -> Any:
         self._metrics.scored(answer, runtime.model)

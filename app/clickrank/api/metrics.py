@@ -5,6 +5,7 @@ thousand candidates cannot afford.
 """
 
 from bisect import bisect_left
+from contextvars import ContextVar
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,9 +30,11 @@ class Metric(NamedTuple):
 
 
 METRICS = {
-    "requests": Metric("Requests.", ("route", "status")),
-    "errors": Metric("Replies of 400 and above.", ("route",)),
-    "request_duration_seconds": Metric("From the headers to the reply's end.", ("route",), SECONDS),
+    "requests": Metric("Requests.", ("route", "status", "arm")),
+    "errors": Metric("Replies of 400 and above.", ("route", "arm")),
+    "request_duration_seconds": Metric(
+        "From the headers to the reply's end.", ("route", "arm"), SECONDS
+    ),
     "candidates": Metric("Candidates scored in a ranking.", bounds=CANDIDATES),
     "probabilities": Metric("Predicted probabilities.", bounds=PROBABILITIES),
     "model_loads": Metric("Versions that a worker began to serve."),
@@ -53,6 +56,8 @@ EVENT_TYPES = ("impression", "click")
 FIELDS = "fields"
 """With a model's field names, the key of their tally: the rows MISSED, UNSEEN and SCORED."""
 SCORED = 2
+ARM: ContextVar[str | None] = ContextVar("arm", default=None)
+"""The arm that answers the request in hand. Outside a trial, series go without that label."""
 
 
 class _Series(dict[Key, Any]):
@@ -87,6 +92,11 @@ class Metrics:
 
     def request(self, path: str, status: int, seconds: float) -> None:
         route = path if path in ROUTES else "other"
+        if arm := ARM.get():
+            self._series["requests", route, status, arm][0] += 1
+            _observe(self._series["request_duration_seconds", route, arm], SECONDS, seconds)
+            self.count("errors", int(status >= 400), route, arm)
+            return
         self._series["requests", route, status][0] += 1
         _observe(self._series["request_duration_seconds", route], SECONDS, seconds)
         if status >= 400:

@@ -9,7 +9,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from clickrank.api.errors import reply_to
-from clickrank.api.metrics import Metrics
+from clickrank.api.metrics import ARM, Metrics
 from clickrank.api.protocol import REFUSAL
 from clickrank.errors import NoModelError, RequestError
 
@@ -28,6 +28,7 @@ class Middleware:
         if scope["type"] != "http":
             return await self._router(scope, receive, send)
         started, path, status = perf_counter(), scope["path"], 200
+        ARM.set(None)  # A task may inherit it from the connection's last request.
         try:
             if self._key and not is_open(path):
                 _check_key(scope, self._key)

@@ -30,6 +30,7 @@ from clickrank.learning.options import LearnOptions
 if TYPE_CHECKING:
     from clickrank.learning.loop import Loop, Turn
     from clickrank.learning.round import Round
+    from clickrank.store.trial import Arm
 
 LONGEST_PERIOD = 366 * 86_400
 RETRY_SECONDS = 60
@@ -92,7 +93,7 @@ def learn(
         print_json(_document(turn, store))
     else:
         print(*turn_lines(turn, store), sep="\n")
-    if turn.status in (Status.HELD, Status.OVERTAKEN):
+    if turn.statuses & {Status.HELD, Status.OVERTAKEN, Status.FAILED}:
         raise typer.Exit(NOT_PROMOTED)
 
 
@@ -126,11 +127,11 @@ def _log(turn: "Turn", store: str, as_json: bool) -> None:
     print(*lines, sep="\n", flush=True)
 
 
-def _document(turn: "Turn", store: str) -> dict[str, Any]:
+def _document(turn: "Turn", store: str, arm: "Arm" = "live") -> dict[str, Any]:
     made = turn.round
     rows = made.joined.rows if made else 0
     is_judged = bool(made and made.verdict)
-    return {
+    document = {
         "status": turn.status,
         "rows": rows if is_judged else 0,
         "waiting_rows": 0 if is_judged else rows,
@@ -139,38 +140,49 @@ def _document(turn: "Turn", store: str) -> dict[str, Any]:
         "learnt_until": turn.learnt_until,
         "gate": made.verdict.reason if made and made.verdict else None,
         "versions": calibration_documents(made.joined.versions.values() if made else ()),
-        "message": _summary(turn, store),
+        "message": _summary(turn, store, arm),
     }
+    return document | ({"trial": _document(turn.trial, store, "trial")} if turn.trial else {})
 
 
-def _summary(turn: "Turn", store: str) -> str:
+def _summary(turn: "Turn", store: str, arm: "Arm" = "live") -> str:
+    outcome = _outcome(turn, store, arm)
+    if turn.trial is None:
+        return outcome
+    return f"Live arm: {outcome}\nTrial arm: {_outcome(turn.trial, store, 'trial')}"
+
+
+def _outcome(turn: "Turn", store: str, arm: "Arm") -> str:
     from clickrank.learning.loop import Status
 
     version, made = turn.version, turn.round
+    served = "live" if arm == "live" else "on trial"
     match turn.status:
         case Status.LEARNT if made:
             rows, clicks = made.joined.rows, made.joined.events.clicks
             return (
                 f"Learnt {rows:,} rows with {clicks:,} clicks, until "
-                f"{turn.learnt_until}. Version {version} is live."
+                f"{turn.learnt_until}. Version {version} is {served}."
             )
         case Status.SKIPPED:
-            return f"Passed over the log until {turn.learnt_until}. Version {version} is live."
+            return f"Passed over the log until {turn.learnt_until}. Version {version} is {served}."
         case Status.OVERTAKEN:
             return (
-                f"The live version changed during this round, so version {version} is not made "
-                "live. The next round starts from the one that is."
+                f"The {arm} version changed during this round, so version {version} is not "
+                f"{served}. The next round starts from the one that is."
             )
         case Status.PAUSED:
             return PAUSED.format(version=version)
+        case Status.FAILED:
+            return f"Version {version} cannot learn, and is falling behind: {turn.fault}"
         case Status.HELD:
-            return _held(turn, store)
+            return _held(turn, store, in_trial=arm == "trial" or turn.trial is not None)
     if made and made.joined.requests:
-        return _waiting(made)
+        return _waiting(made, arm)
     return f"Nothing is new{f' since {turn.learnt_until}' if turn.learnt_until else ''}."
 
 
-def _waiting(made: "Round") -> str:
+def _waiting(made: "Round", arm: "Arm") -> str:
     from clickrank.learning.round import CLICKS_TO_JUDGE
 
     joined = made.joined
@@ -180,16 +192,17 @@ def _waiting(made: "Round") -> str:
             "impressions to /feedback, or give --assume-shown K."
         )
     return (
-        f"Waiting: the live version expects {int(made.expected_clicks)} clicks in "
+        f"Waiting: the {arm} version expects {int(made.expected_clicks)} clicks in "
         f"{joined.rows:,} new rows, and the gate needs {CLICKS_TO_JUDGE}."
     )
 
 
-def _held(turn: "Turn", store: str) -> str:
+def _held(turn: "Turn", store: str, in_trial: bool) -> str:
     made = turn.round
     assert made and made.verdict
     where = "" if store == DEFAULT_STORE else f" --store {shlex.quote(store)}"
-    promote = f"If you have checked it, make it live with: clickrank promote {turn.version}{where}"
+    action = "end the trial and make it live" if in_trial else "make it live"
+    promote = f"If you have checked it, {action} with: clickrank promote {turn.version}{where}"
     ways_on = made.verdict.ways_on(_end_of_bad_log(made, turn.learnt_until))
     return "\n".join(
         [f"Held back: {made.verdict.reason}.", *([promote] if made.child else []), *ways_on]

@@ -6,10 +6,13 @@ import typer
 
 from clickrank.cli.common import DEFAULT_STORE, AsJson, StorePath, print_json
 from clickrank.cli.figures import table_lines
-from clickrank.errors import StoreError
+from clickrank.cli.option_groups import option
+from clickrank.errors import OptionError, StoreError
 
 if TYPE_CHECKING:
     from clickrank.store import Listed, Store
+    from clickrank.store.pointer import Pointer
+    from clickrank.store.trial import Trial
 
 FIGURES = ("log_loss", "normalized_entropy", "auc", "calibration")
 FORMATS = {"rows": ",", "features": ",", **dict.fromkeys(FIGURES, ".4f"), "solver": ""}
@@ -17,34 +20,48 @@ FORMATS = {"rows": ",", "features": ",", **dict.fromkeys(FIGURES, ".4f"), "solve
 
 def versions(store: StorePath = DEFAULT_STORE, as_json: AsJson = False) -> None:
     """List the versions, oldest first, with their figures on held-out rows."""
-    summaries = [_summary(listed) for listed in _existing(store).versions()]
+    opened = _existing(store)
+    trial = opened.pointer().trial
+    summaries = [_summary(listed) | _on_trial(listed, trial) for listed in opened.versions()]
     if as_json:
         print_json(summaries)
     elif summaries:
         heading = ["version", "", *(name.replace("_", " ") for name in FORMATS), ""]
         lines = table_lines([heading, *map(_cells, summaries)], f"<>{'>' * len(FORMATS)}<", "")
-        print(*lines, sep="\n")
+        print(*lines, *(["", _trial_line(trial)] if trial else []), sep="\n")
     else:
         print("No versions yet: run `clickrank train FILE`.")
 
 
 def promote(
     version: Annotated[str, typer.Argument(metavar="VERSION", help="As `versions` lists it.")],
+    share: Annotated[
+        float | None, option("S", "Start a trial: give it only this share of requests, as 0.05.")
+    ] = None,
+    by: Annotated[
+        str | None, option("FIELD", "In a trial, keep requests with one value in one arm.")
+    ] = None,
     store: StorePath = DEFAULT_STORE,
     as_json: AsJson = False,
 ) -> None:
-    """Make a version live, unless it is damaged. Servers follow by themselves."""
+    """Make a version live, or try it on a share of requests. Servers follow by themselves."""
+    if by is not None and share is None:
+        raise OptionError("--by splits the requests of a trial: add --share, such as --share 0.05.")
     opened = _existing(store)
-    before = opened.live()
-    if not opened.promote(version):
+    before = opened.pointer()
+    if share is not None:
+        trial = opened.start_trial(version, share, by)
+        _print_change(before, trial.arms["live"][-1], as_json, trial)
+    elif opened.promote(version):
+        _print_change(before, opened.live() if before.trial else version, as_json)
+    else:
         raise StoreError(f"someone rolled back meanwhile, and {version} is not live: ask them why.")
-    _print_change(before, version, as_json)
 
 
 def rollback(store: StorePath = DEFAULT_STORE, as_json: AsJson = False) -> None:
-    """Go back to the version that was live before. Repeat to go further back."""
+    """End the trial, or else go back to the version that was live before. Repeat to go further."""
     opened = _existing(store)
-    _print_change(opened.live(), opened.rollback(), as_json)
+    _print_change(opened.pointer(), opened.rollback(), as_json)
 
 
 def prune(
@@ -55,7 +72,7 @@ def prune(
     store: StorePath = DEFAULT_STORE,
     as_json: AsJson = False,
 ) -> None:
-    """Delete old versions, but never the live one or the one that `rollback` needs."""
+    """Delete old versions, but never one that is served or that `rollback` needs."""
     removed = _existing(store).prune(keep, spread)
     if as_json:
         print_json({"removed": removed})
@@ -94,13 +111,34 @@ def _cells(summary: dict[str, Any]) -> list[str]:
     )
     parent = summary.get("parent")
     remark = f"resumed from {parent}" if parent else summary.get("fault", "")
-    return [summary["version"], "live" if summary["live"] else "", *figures, remark]
+    mark = " and ".join(arm for arm in ("live", "trial") if summary.get(arm))
+    return [summary["version"], mark, *figures, remark]
 
 
-def _print_change(before: str | None, live: str, as_json: bool) -> None:
+def _on_trial(listed: "Listed", trial: "Trial | None") -> dict[str, Any]:
+    return {"trial": _trial_document(trial)} if trial and trial.version == listed.version else {}
+
+
+def _trial_document(trial: "Trial") -> dict[str, Any]:
+    return {"id": trial.id, "version": trial.version, "share": trial.share, "by": trial.by}
+
+
+def _trial_line(trial: "Trial") -> str:
+    split = f"split by {trial.by}" if trial.by else "each drawn alone"
+    return f"Trial {trial.id} gives {trial.version} {trial.share * 100:g}% of requests, {split}."
+
+
+def _print_change(
+    before: "Pointer", live: str | None, as_json: bool, started: "Trial | None" = None
+) -> None:
     if as_json:
-        print_json({"live": live, "previous": before})
-    elif before in (None, live):
-        print(f"{live} is live.")
-    else:
-        print(f"{live} is live, in place of {before}.")
+        ended = {"ended_trial": before.trial.id} if before.trial else {}
+        trial = {"trial": _trial_document(started)} if started else {}
+        print_json({"live": live, "previous": before.live, **ended, **trial})
+        return
+    if before.trial:
+        print(f"Trial {before.trial.id} has ended.")
+    replaced = "" if before.live in (None, live) else f", in place of {before.live}"
+    print(f"{live} is live{replaced}.")
+    if started:
+        print(_trial_line(started), "See how it does with: clickrank compare LOG_DIR", sep="\n")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
 
-from clickrank.errors import LogError, OptionError
+from clickrank.errors import ClickrankError, LogError, OptionError, TransientError
 from clickrank.feedback.options import MICROSECONDS, JoinOptions, moment_text, parse_moment
 from clickrank.feedback.segments import CLOCK_SKEW, find_segments
 from clickrank.learning.bookmark import Bookmark
@@ -17,9 +17,15 @@ from clickrank.model.ledger import read_ledger
 from clickrank.model.manifest import MANIFEST, parse_manifest
 from clickrank.model.model import Model
 from clickrank.store import Store
+from clickrank.store.trial import Arm
 from clickrank.training.progress import Progress
-from clickrank.training.publishing import publish
+from clickrank.training.publishing import Candidate, publish
 from clickrank.training.train import SILENT, Trained
+
+REFIT_IN_TRIAL = (
+    "--refit would replace the two models that the trial compares: leave it out, or first end the "
+    "trial with `clickrank promote VERSION` or `clickrank rollback`."
+)
 
 
 class NoLogError(LogError):
@@ -34,6 +40,8 @@ class Status(StrEnum):
     HELD = "held"
     OVERTAKEN = "overtaken"
     """The live version changed during the round."""
+    FAILED = "failed"
+    """Only of a trial's arm, whose faults must not stop the live one from learning."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +55,13 @@ class Turn:
     learnt_until: str | None
     """Of the version that it left live."""
     round: Round | None = None
+    fault: str | None = None
+    trial: "Turn | None" = None
+    """The trial arm's turn, in which "live" means that the arm serves it."""
+
+    @property
+    def statuses(self) -> set[Status]:
+        return {self.status, self.trial.status} if self.trial else {self.status}
 
 
 class Loop:
@@ -60,73 +75,85 @@ class Loop:
         self._skip_until = (
             _past_moment(options.skip_until) if options.skip_until is not None else None
         )
-        self._bookmarks: dict[str, Bookmark] = {}
+        self._bookmarks: dict[Arm, dict[str, Bookmark]] = {}
 
     def turn(self, unattended: bool = False) -> Turn:
         """After a rollback an `unattended` turn does nothing, and any other ends that pause."""
-        model = self._store.load()
+        pointer, now = self._store.pointer(), time.time()
+        model = self._store.load(pointer.live)
         if not self._folder.is_dir():
             raise NoLogError(f"{self._folder}: is no folder: name the folder of serve --log-dir.")
+        if pointer.trial and self._options.refit:
+            raise OptionError(REFIT_IN_TRIAL)
         check_ignored(model, self._options)
-        is_rolled_back = self._store.is_rolled_back()
-        if is_rolled_back and unattended and self._skip_until is None:
+        if pointer.is_rolled_back and unattended and self._skip_until is None:
             return Turn(Status.PAUSED, model.version, True, model.card.get("learnt_until"))
         self._store.check_writable()
-        turn = (
-            self._learn(model) if self._skip_until is None else self._skip(model, self._skip_until)
-        )
-        if is_rolled_back and turn.status in (Status.WAITING, Status.HELD):
-            self._store.promote_if(model.version, model.version)
-        self._tidy(turn.status)
+        turn = self._advance("live", model, now)
+        if pointer.is_rolled_back and turn.status in (Status.WAITING, Status.HELD):
+            self._store.promote_if(model.version, model.version, "live")
+        if pointer.trial:
+            turn = replace(turn, trial=self._advance_trial(pointer.trial.version, now))
+        if Status.OVERTAKEN not in turn.statuses:
+            self._skip_until = None
+        self._tidy(turn.statuses)
         return turn
 
-    def _learn(self, model: Model) -> Turn:
+    def _advance_trial(self, version: str, now: float) -> Turn:
+        try:
+            model = self._store.load(version)
+            check_ignored(model, self._options)
+            return self._advance("trial", model, now)
+        except TransientError:
+            raise
+        except ClickrankError as error:
+            return Turn(Status.FAILED, version, False, None, fault=str(error))
+
+    def _advance(self, arm: Arm, model: Model, now: float) -> Turn:
+        """Both arms have one `now`, so that neither learns rows which the other has not."""
+        if self._skip_until is not None:
+            return self._skip(arm, model, self._skip_until)
         if not find_segments(self._folder):
             return Turn(Status.WAITING, model.version, True, model.card.get("learnt_until"))
-        parent = self._parent(model, self._bookmark(model))
-        made = run_round(self._folder, parent, self._options, self._progress)
+        parent = self._parent(model, self._bookmark(arm, model))
+        made = run_round(self._folder, parent, self._options, self._progress, now)
         if made.verdict is None:
             return Turn(Status.WAITING, model.version, True, parent.bookmark.text, made)
         if made.child is None:
             return Turn(Status.HELD, None, False, parent.bookmark.text, made)
-        turn = replace(self._publish(made.child, parent), round=made)
+        turn = replace(self._publish(arm, made.child, parent), round=made)
         if turn.is_live:
             self._options = replace(self._options, refit=False)
         return turn
 
-    def _skip(self, model: Model, until: int) -> Turn:
+    def _skip(self, arm: Arm, model: Model, until: int) -> Turn:
         try:
-            before = self._bookmark(model)
+            before = self._bookmark(arm, model)
             after = Bookmark(until, (*before.skipped, (before.until, until)))
         except UnknownBookmarkError:
             before, after = Bookmark(), Bookmark(until)
         if until <= before.until:
-            turn = Turn(Status.WAITING, model.version, True, before.text)
-        else:
-            child = skipping(self._parent(model, before), after)
-            is_live = publish(child, self._store, model.version, promote=True)
-            turn = self._outcome(child.model, is_live, Status.SKIPPED)
-        if turn.is_live:
-            self._skip_until = None
-        return turn
+            return Turn(Status.WAITING, model.version, True, before.text)
+        child = skipping(self._parent(model, before), after)
+        return self._promote(arm, child, model, Status.SKIPPED)
 
-    def _publish(self, child: Trained, parent: Parent) -> Turn:
-        version, expected = child.model.version, parent.model.version
-        if not (child.verdict and child.verdict.passed):
-            publish(as_held(child), self._store, expected, promote=False)
-            return Turn(Status.HELD, version, False, parent.bookmark.text)
-        is_live = publish(child, self._store, expected, promote=True)
-        return self._outcome(child.model, is_live, Status.LEARNT)
+    def _publish(self, arm: Arm, child: Trained, parent: Parent) -> Turn:
+        if child.verdict and child.verdict.passed:
+            return self._promote(arm, child, parent.model, Status.LEARNT)
+        publish(as_held(child), self._store, parent.model.version, promote=False)
+        return Turn(Status.HELD, child.model.version, False, parent.bookmark.text)
 
-    def _outcome(self, model: Model, is_live: bool, success: Status) -> Turn:
-        until = (model if is_live else self._store.load()).card.get("learnt_until")
-        return Turn(success if is_live else Status.OVERTAKEN, model.version, is_live, until)
+    def _promote(self, arm: Arm, child: Trained | Candidate, parent: Model, done: Status) -> Turn:
+        is_live = publish(child, self._store, parent.version, promote=True, arm=arm)
+        left = child.model if is_live else self._store.load(self._store.pointer().serving.get(arm))
+        status = done if is_live else Status.OVERTAKEN
+        return Turn(status, child.model.version, is_live, left.card.get("learnt_until"))
 
-    def _tidy(self, status: Status) -> None:
+    def _tidy(self, statuses: set[Status]) -> None:
         """Only a promotion prunes, so that held rounds push no good version out."""
-        if status is Status.HELD:
+        if Status.HELD in statuses:
             discard_superseded(self._store)
-        if status in (Status.LEARNT, Status.SKIPPED):
+        if statuses & {Status.LEARNT, Status.SKIPPED}:
             self._store.prune(self._options.keep, spread=True)
         if self._options.keep_days is not None:
             delete_learnt_log(self._folder, self._store, self._options.keep_days)
@@ -134,17 +161,17 @@ class Loop:
     def _parent(self, model: Model, bookmark: Bookmark) -> Parent:
         return Parent(model, read_ledger(self._store.folder(model.version)), bookmark)
 
-    def _bookmark(self, model: Model) -> Bookmark:
+    def _bookmark(self, arm: Arm, model: Model) -> Bookmark:
         """Remembered, since recovering one reads the whole log."""
         version, options = model.version, self._options
-        if version not in self._bookmarks:
+        if version not in self._bookmarks.get(arm, ()):
             manifest = (self._store.folder(version) / MANIFEST).read_bytes()
             created = parse_manifest(manifest, version)["created"]
             before = JoinOptions(
                 None, created, options.window, True, options.assume_shown, audit=False
             )
-            self._bookmarks = {version: find_bookmark(self._folder, model, before)}
-        return self._bookmarks[version]
+            self._bookmarks[arm] = {version: find_bookmark(self._folder, model, before)}
+        return self._bookmarks[arm][version]
 
 
 def _past_moment(text: str) -> int:

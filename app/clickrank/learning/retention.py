@@ -20,17 +20,16 @@ def as_held(trained: Trained) -> Trained:
 
 
 def discard_superseded(store: Store) -> None:
-    """Each held round has all the rows of the one before, so only the newest version is of use."""
+    """Each held round has all the rows of the one before, so an arm needs only its newest."""
     manifests = filter(None, (listed.manifest for listed in store.versions()))
     held = [each["version"] for each in manifests if each["card"].get("held")]
-    store.discard(set(held[:-1]))
+    store.discard(set(held[: -len(store.pointer().serving)]))
 
 
 def delete_learnt_log(folder: Path, store: Store, days: float) -> None:
-    """Delete the hours older than `days` that the live version and the one before have learnt."""
+    """Delete the hours older than `days` that every version which is needed has learnt."""
     manifests = {listed.version: listed.manifest for listed in store.versions()}
-    needed = filter(None, (store.live(), store.previous()))
-    learnt = min(_learnt_until(manifests.get(version)) for version in needed)
+    learnt = min(_learnt_until(manifests.get(version)) for version in store.pointer().needed)
     limit = min(learnt / MICROSECONDS - CLOCK_SKEW, time.time() - days * DAY)
     for segment in find_segments(folder):
         if segment.start + HOUR <= limit:

@@ -54,9 +54,12 @@ class Round:
     child: Trained | None = None
 
 
-def run_round(folder: Path, parent: Parent, options: LearnOptions, progress: Progress) -> Round:
+def run_round(
+    folder: Path, parent: Parent, options: LearnOptions, progress: Progress, now: float
+) -> Round:
+    """Learn the requests whose window for clicks had closed by `now`."""
     with scratch_rows() as path:
-        joined = _join(folder, path, parent, options)
+        joined = _join(folder, path, parent, options, now)
         if not joined.rows:
             return Round(joined)
         with open_log([str(path)]) as log:
@@ -97,13 +100,15 @@ def check_ignored(model: Model, options: LearnOptions) -> None:
         )
 
 
-def _join(folder: Path, path: Path, parent: Parent, options: LearnOptions) -> JoinResult:
+def _join(
+    folder: Path, path: Path, parent: Parent, options: LearnOptions, now: float
+) -> JoinResult:
     since, recipe = parent.bookmark.until, parent.model.recipe
     if options.refit:
         recent = find_segments(folder)[-1].start - REFIT_SECONDS
         since = min(since, max(round(recent * MICROSECONDS), 0))
-    closed = round((time.time() - options.window) * MICROSECONDS)
-    time.sleep(WRITING_SECONDS)
+    closed = round((now - options.window) * MICROSECONDS)
+    time.sleep(min(max(now + WRITING_SECONDS - time.time(), 0), WRITING_SECONDS))
     asked = JoinOptions(
         since=moment_text(since),
         until=moment_text(max(closed, since + 1)),

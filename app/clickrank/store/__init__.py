@@ -4,9 +4,10 @@ from pathlib import Path
 
 from clickrank.buckets import SCHEME
 from clickrank.errors import OptionError
+from clickrank.store.listing import Listed
 from clickrank.store.local import LocalStorage
 from clickrank.store.s3 import S3Storage
-from clickrank.store.store import Listed, Store
+from clickrank.store.store import Store
 
 __all__ = ["Listed", "Store", "open_store"]
 

@@ -6,16 +6,17 @@ promote, roll back and prune at once.
 
 from collections.abc import Callable, Set
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from clickrank.errors import DamagedVersionError, NoModelError, StoreError, TransientStoreError
-from clickrank.model.manifest import Manifest, damaged, parse_manifest
+from clickrank.errors import NoModelError, StoreError, TransientStoreError
+from clickrank.model.manifest import damaged
+from clickrank.store.listing import Listed, by_age, creation_times, read_listed
 from clickrank.store.pointer import Pointer, is_version_name, parse_pointer
 from clickrank.store.spread import spread_of
 from clickrank.store.storage import Storage, Writer
+from clickrank.store.trial import Arm, Trial
 
 if TYPE_CHECKING:
     from clickrank.model.model import Model
@@ -25,16 +26,6 @@ PARALLEL_READS = 8
 """In a bucket, each manifest is a round trip."""
 
 
-@dataclass(frozen=True)
-class Listed:
-    """A version as its manifest tells it. One whose manifest cannot be read has a fault instead."""
-
-    version: str
-    live: bool
-    manifest: Manifest | None
-    fault: str | None = None
-
-
 class Store:
     def __init__(self, location: str, storage: Storage) -> None:
         self.location = location
@@ -42,15 +33,15 @@ class Store:
 
     def live(self) -> str | None:
         """The live version. None if there is none, or no store yet."""
-        return self._pointer().live
-
-    def previous(self) -> str | None:
-        """The version that a rollback leads to."""
-        return self._pointer().previous
+        return self.pointer().live
 
     def is_rolled_back(self) -> bool:
         """True from a rollback until the next promotion, even one of the live version."""
-        return self._pointer().is_rolled_back
+        return self.pointer().is_rolled_back
+
+    def pointer(self) -> Pointer:
+        """What is live and what is on trial, at one moment."""
+        return self._tagged_pointer()[0]
 
     def remembered_live(self) -> str | None:
         """What was live when this machine last reached a remote store: for starting without it."""
@@ -59,10 +50,10 @@ class Store:
 
     def versions(self) -> list[Listed]:
         """Every version, oldest first. Only the manifests are read."""
-        pointer = self._pointer()
+        pointer = self.pointer()
         with ThreadPoolExecutor(PARALLEL_READS) as pool:
-            listed = pool.map(lambda name: self._listed(name, pointer), self._names(pointer))
-            return sorted(listed, key=_age)
+            read = partial(read_listed, self._storage, pointer.live)
+            return sorted(pool.map(read, self._names(pointer)), key=by_age)
 
     def folder(self, version: str | None = None) -> Path:
         """A local folder with the files of this version, or of the live one."""
@@ -94,7 +85,7 @@ class Store:
         """
         self._storage.check_writable()
         self._storage.be_patient()
-        self._pointer()
+        self.pointer()
 
     def publish(self, version: str, write: Writer) -> None:
         """Add a version, whole or not at all, without making it live."""
@@ -106,17 +97,53 @@ class Store:
         self._storage.add(version, write)
 
     def promote(self, version: str) -> bool:
-        """Make a version live, if it loads. Says whether it is live now."""
-        return self._promote(version, lambda _: True)
+        """Make a version live, if it loads, and end any trial. Says whether it is live now.
 
-    def promote_if(self, version: str, expected: str | None) -> bool:
-        """Promote only if `expected` is still live (None: nothing is). Says if `version` is now."""
-        return self._promote(version, lambda pointer: pointer.live == expected)
+        Any version of a trial's arm stands for that arm's newest.
+        """
+        self._storage.be_patient()
+
+        def change(pointer: Pointer) -> Pointer:
+            nonlocal version  # A second attempt may find the trial gone.
+            version = self._checked(pointer.newest(version), pointer)
+            return pointer.promoted(version)
+
+        return self._update(change, _was_undone).live == version
+
+    def promote_if(self, version: str, expected: str | None, arm: Arm | None = None) -> bool:
+        """Put `version` in place of `expected` (None: nothing is live). Says if it is there now.
+
+        In a trial it must name an `arm`, whose version it replaces, and the trial goes on.
+        """
+        self._storage.be_patient()
+        place = arm or "live"
+
+        def change(pointer: Pointer) -> Pointer:
+            if pointer.serving.get(place) != expected or (pointer.trial and not arm):
+                return pointer
+            return pointer.advanced(place, self._checked(version, pointer))
+
+        return self._update(change, _was_undone).serving.get(place) == version
+
+    def start_trial(self, version: str, share: float, by: str | None = None) -> Trial:
+        """Give a share of requests to this version, in place of any trial so far."""
+        self._storage.be_patient()
+        asked = Trial.starting(self._required_live(), version, share, by)
+
+        def change(pointer: Pointer) -> Pointer:
+            if pointer.trial and pointer.trial.id == asked.id:
+                return pointer
+            tried = self._checked(pointer.newest(version), pointer)
+            return pointer.trying(asked.between(pointer.history[-1], tried))
+
+        return self._update(change).trial or asked
 
     def rollback(self) -> str:
-        """Undo the last promotion that still stands. Returns the version that is live now."""
+        """End the trial, or else undo the last promotion that stands. Returns what is live now."""
         self._storage.be_patient()
         self._required_live()
+        if self.pointer().trial:  # Of two who end one trial, the second must undo nothing.
+            return self._update(lambda pointer: pointer.trying(None)).history[-1]
 
         def change(pointer: Pointer) -> Pointer:
             if pointer.previous is None:
@@ -134,13 +161,13 @@ class Store:
         return self._update(change, has_landed).history[-1]
 
     def prune(self, keep: int, spread: bool = False) -> list[str]:
-        """Delete all but the newest `keep`, the live one and the one before. Says which went.
+        """Delete all but the newest `keep` and those that the pointer needs. Says which went.
 
         With `spread`, some older ones stay too, ever further apart: see `store.spread`.
         """
         self._storage.be_patient()
         versions = self.versions()
-        spared = spread_of(_created(versions), self._pointer().history) if spread else set()
+        spared = spread_of(creation_times(versions), self.pointer().history) if spread else set()
         old = {listed.version for listed in versions[: max(len(versions) - keep, 0)]} - spared
         deleted = self._delete(lambda _: old)
         self._storage.sweep()
@@ -157,24 +184,12 @@ class Store:
         self._update(lambda pointer: pointer.forgetting(condemned))
         return list(condemned)
 
-    def _promote(self, version: str, is_allowed: Callable[[Pointer], bool]) -> bool:
-        self._storage.be_patient()
-        if not is_allowed(first := self._pointer()):
-            return first.live == version
+    def _checked(self, version: str, pointer: Pointer) -> str:
+        """The version, if it loads and is not being deleted."""
         self.load(version)
-
-        def change(pointer: Pointer) -> Pointer:
-            if not is_allowed(pointer):
-                return pointer
-            if version in pointer.pruning or not self._storage.has(version):
-                raise self._no_such(version)
-            return pointer.promoted(version)
-
-        # To promote again would undo a rollback that may have been aimed at this very promotion.
-        return self._update(change, lambda _, now: now.is_rolled_back).live == version
-
-    def _pointer(self) -> Pointer:
-        return self._tagged_pointer()[0]
+        if version in pointer.pruning or not self._storage.has(version):
+            raise self._no_such(version)
+        return version
 
     def _tagged_pointer(self) -> tuple[Pointer, object]:
         found = self._storage.read_pointer()
@@ -205,15 +220,8 @@ class Store:
     def _names(self, pointer: Pointer) -> set[str]:
         return set(filter(is_version_name, self._storage.names())).difference(pointer.pruning)
 
-    def _listed(self, version: str, pointer: Pointer) -> Listed:
-        try:
-            manifest = parse_manifest(self._storage.read_manifest(version), version)
-        except DamagedVersionError as error:
-            return Listed(version, version == pointer.live, None, str(error))
-        return Listed(version, version == pointer.live, manifest)
-
     def _required_live(self) -> str:
-        pointer = self._pointer()
+        pointer = self.pointer()
         if pointer.live:
             return pointer.live
         if names := self._names(pointer):
@@ -235,15 +243,6 @@ class Store:
         )
 
 
-def _created(versions: list[Listed]) -> dict[str, float]:
-    return {
-        listed.version: datetime.fromisoformat(listed.manifest["created"]).timestamp()
-        for listed in versions
-        if listed.manifest
-    }
-
-
-def _age(listed: Listed) -> tuple[str, str, str]:
-    """A name tells the second, even of a damaged version. The manifest settles ties."""
-    created = listed.manifest["created"] if listed.manifest else ""
-    return listed.version.rpartition("-")[0], created, listed.version
+def _was_undone(_before: Pointer, now: Pointer) -> bool:
+    """To promote again would undo a rollback that may have been aimed at this very promotion."""
+    return now.is_rolled_back

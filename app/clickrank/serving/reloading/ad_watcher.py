@@ -56,6 +56,10 @@ class AdWatcher:
         self._look()
         return self.reload(model)
 
+    def copy_for(self, model: Model) -> AdTable:
+        """The last good table for a second model, which must not move on to a newer file alone."""
+        return self._read(self._good, model) if self._good.exists() else self.table(model)
+
     def _read(self, copy: Path, model: Model) -> AdTable:
         from clickrank.serving.ads.reader import (
             read_ads,  # Only a server with ads needs the reader.
