@@ -27,6 +27,12 @@ from benchmarks.workloads import IDS, Workload
 
 CONTEXT, AD = IDS[:12], IDS[12:22]
 CANDIDATES, TOP_K, TABLE_ADS, BODIES = 100, 10, 10_000, 200
+ADVERTISERS, COUNTRIES = 200, ("DE", "AT", "FR")
+RULES = {
+    "where": {"active": True, "country": ["DE", "AT"]},
+    "max_per": {"advertiser": 1},
+    "auction": {"floor": 0.1, "owner": "advertiser"},
+}
 PEERS = Path(__file__).resolve().with_name("peers")
 MODELS = {"--no-search": ["--no-search"], "searched": []}
 MLSERVER_PACKAGES = ("mlserver", "scikit-learn", "uvloop<0.22")
@@ -34,9 +40,10 @@ WORK = {
     "inline": "`/rank`, 100 inline candidates",
     "ids": "`/rank`, 100 ids from the table",
     "table": "`/rank`, top 10 of 10,000 in the table",
+    "slate": "`/rank`, the same with all four rules",
     "predict": "`/predict`",
 }
-RATES = {"inline": 200, "ids": 200, "table": 200, "predict": 500}
+RATES = {"inline": 200, "ids": 200, "table": 200, "slate": 200, "predict": 500}
 """Requests a second that every server can hold."""
 
 
@@ -57,7 +64,8 @@ def write_inputs(folder: Path, rows: int) -> None:
     lines = log.select(pl.col("click") * 2 - 1, pl.lit("|"), *tokens)
     lines.write_csv(folder / "log.vw", include_header=False, separator=" ", quote_style="never")
     ads = {f"a{number}": ad for number, ad in enumerate(later.select(AD).to_dicts())}
-    pl.DataFrame([{"id": name} | ad for name, ad in ads.items()]).write_csv(folder / "ads.csv")
+    table = pl.DataFrame([{"id": name} | ad for name, ad in ads.items()])
+    table.with_columns(**_rule_columns(len(table))).write_csv(folder / "ads.csv")
     random, contexts = np.random.default_rng(0), later[:BODIES].select(CONTEXT).to_dicts()
     picks = [random.choice(list(ads), CANDIDATES, replace=False).tolist() for _ in contexts]
     bodies = [
@@ -68,12 +76,23 @@ def write_inputs(folder: Path, rows: int) -> None:
         (folder / f"{kind}.jsonl").write_text("".join(json.dumps(b[kind]) + "\n" for b in bodies))
 
 
+def _rule_columns(ads: int) -> dict[str, np.ndarray]:
+    random = np.random.default_rng(1)
+    return {
+        "active": random.random(ads) < 0.9,
+        "country": random.choice(COUNTRIES, ads),
+        "advertiser": random.integers(ADVERTISERS, size=ads),
+        "bid": random.lognormal(-0.5, 0.7, ads).round(2),
+    }
+
+
 def _bodies(context: dict[str, str], ads: dict[str, dict[str, str]]) -> dict[str, object]:
     table, features = {"context": context, "top_k": TOP_K}, list(ads.values())
     return {
         "inline": table | {"candidates": [{"id": id, "features": ad} for id, ad in ads.items()]},
         "ids": table | {"candidates": list(ads)},
         "table": table,
+        "slate": table | RULES | {"exclude": list(ads)[:TOP_K]},
         "predict": {"features": context | features[0]},
         "mlserver-inline": {"inputs": [_tensor("context", [context]), _tensor("ads", features)]},
         "mlserver-predict": {
@@ -97,7 +116,7 @@ def our_entries(folder: Path, stack: ExitStack) -> Iterable[Entry]:
         server = stack.enter_context(traffic.clickrank_server(store))
         yield from _entries(name, server, folder, "inline", "predict")
         server = stack.enter_context(traffic.clickrank_server(store, *ads))
-        yield from _entries(name, server, folder, "ids", "table")
+        yield from _entries(name, server, folder, "ids", "table", "slate")
         if options:
             server = stack.enter_context(traffic.clickrank_server(store, *log))
             yield from _entries(f"clickrank, {model}, logging", server, folder, "inline")

@@ -24,15 +24,21 @@ class NameCheck:
         self._logged: set[str] = set()
 
     def ignored(
-        self, layouts: Sequence[RecordLayout], supplied: Set[int], place: Place
+        self,
+        layouts: Sequence[RecordLayout],
+        supplied: Set[int],
+        place: Place,
+        used: Set[str] = frozenset(),
     ) -> set[str]:
-        """The unknown names in these rows.
+        """The unknown names in these rows, but for the canonical ones that are `used` by rules.
 
         A misspelling of a field that its row lacks, and that is not `supplied`, is an error.
         """
         ignored: set[str] = set()
         for layout in dict.fromkeys(layouts):
             for name in layout.unknown:
+                if used and canonical(name) in used:
+                    continue
                 ignored.add(name)
                 if len(ignored) > MAX_UNKNOWN_NAMES:
                     raise RequestError(TOO_MANY_NAMES, place(layouts.index(layout)))
@@ -43,9 +49,8 @@ class NameCheck:
         return ignored
 
     def none_known(self, place: tuple[str | int, ...]) -> RequestError:
-        listed = ", ".join(self._fields[:LISTED_FIELDS])
-        more = ", ..." if len(self._fields) > LISTED_FIELDS else ""
-        message = f"the model knows none of these names: it reads {listed}{more} (see GET /model)"
+        fields = listed(self._fields)
+        message = f"the model knows none of these names: it reads {fields} (see GET /model)"
         return RequestError(message, place)
 
     def log(self, ignored: Set[str]) -> None:
@@ -54,6 +59,10 @@ class NameCheck:
         if new and len(self._logged) < MAX_LOGGED_NAMES:
             self._logged |= new
             log.warning("ignoring fields that the model was not trained with: %s", sorted(new))
+
+
+def listed(names: Sequence[str]) -> str:
+    return ", ".join(names[:LISTED_FIELDS]) + (", ..." if len(names) > LISTED_FIELDS else "")
 
 
 @lru_cache(maxsize=1024)

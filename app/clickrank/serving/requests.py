@@ -34,10 +34,13 @@ MAX_ROWS = 10_000
 MAX_FIELDS = 4096
 MAX_ID_LENGTH = 256
 MAX_DEPTH = 16
+MAX_EXPLAINED = 1000
+"""Ads in a ranking with `explain`."""
 MAX_RULES = 16
 """Fields in `where`, and in `max_per`."""
 MAX_CHOICES = 1000
 """Values for one field in `where`."""
+MAX_CHOICE_LENGTH = 1000
 
 ALL_BARE, ANY_MIX, BARE_ID, OBJECT = "<ids>", "<mix>", "<id>", "<object>"
 FLAT, NESTED = "<flat>", "<nested>"
@@ -194,8 +197,10 @@ Candidates = Annotated[
 
 
 Choice = Annotated[
-    Truth | Text | Number,
-    Otherwise(f"a value is text of up to {MAX_VALUE_LENGTH:,} characters, a number, true or false"),
+    Truth | Annotated[str, Field(strict=True, max_length=MAX_CHOICE_LENGTH)] | StrictInt | Finite,
+    Otherwise(
+        f"a value is text of up to {MAX_CHOICE_LENGTH:,} characters, a number, true or false"
+    ),
 ]
 Choices = Annotated[
     list[Choice],
@@ -203,6 +208,7 @@ Choices = Annotated[
     BeforeValidator(lambda sent: sent if isinstance(sent, list) else [sent]),
     WithJsonSchema({"description": f"A value, or a list of at most {MAX_CHOICES:,}."}),
 ]
+Name = Annotated[str, Field(max_length=MAX_NAME_LENGTH)]
 Count = Annotated[StrictInt, Field(ge=1)]
 
 
@@ -211,7 +217,7 @@ class Auction(TypedDict, total=False):
     """The generalized second price. Ads with the same value of `owner` do not bid each other up."""
 
     floor: Annotated[Finite, Field(ge=0)] | None
-    owner: str | None
+    owner: Name | None
 
 
 @closed
@@ -224,9 +230,9 @@ class RankRequest(TypedDict, total=False):
     min_score: Finite | None
     explore: Annotated[StrictBool, Field(examples=[False])]
     seed: StrictInt | None
-    where: Annotated[dict[str, Choices], at_most(MAX_RULES, examples=[{}])] | None
+    where: Annotated[dict[Name, Choices], at_most(MAX_RULES, examples=[{}])] | None
     exclude: Annotated[list[Id], at_most(MAX_ROWS, examples=[[]])] | None
-    max_per: Annotated[dict[str, Count], at_most(MAX_RULES, examples=[{}])] | None
+    max_per: Annotated[dict[Name, Count], at_most(MAX_RULES, examples=[{}])] | None
     auction: Annotated[Auction | None, Field(examples=[None])]
     explain: Annotated[StrictBool, Field(examples=[False])]
 

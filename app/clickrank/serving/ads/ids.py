@@ -11,6 +11,7 @@ from clickrank.errors import RequestError
 from clickrank.features.hashing import category_code, has_exponent, text_end
 from clickrank.features.records import HAS_NUL, JOIN, terminated
 from clickrank.features.table import empty_table, find, find_in_turn
+from clickrank.features.texts import Texts
 from clickrank.values.categories import is_composed, normal_form
 
 AdId = bytes | int | float
@@ -56,6 +57,12 @@ def distinct_keys(ids: Sequence[AdId], normalize: bool = False) -> tuple[Array, 
         if b"\0" in text:
             raise RequestError(HAS_NUL, ("candidates", row, "id"))
     raise RepeatedIdError(indexed, keys)
+
+
+def id_keys(ids: Sequence[AdId], normalize: bool) -> Array:
+    """The keys that `distinct_keys` gives, of ids that may repeat."""
+    texts = [text.decode() for text in id_texts(ids)]
+    return np.maximum(Texts.of(list(map(normal_form, texts)) if normalize else texts).codes(), 1)
 
 
 def index_of(keys: Array) -> Array:

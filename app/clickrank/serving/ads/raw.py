@@ -1,4 +1,4 @@
-"""The table's rows as a request would give them, for the journal."""
+"""The table's rows as a request would give them, for the journal and for explanations."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -44,6 +44,18 @@ def raw_features(columns: Mapping[str, Any], kinds: Mapping[str, Kind]) -> Calla
         return dict(zip(kinds, rows[row].split(BETWEEN_CELLS), strict=True))
 
     return features
+
+
+def raw_records(columns: Mapping[str, Any], kinds: Mapping[str, Kind], rows: Array) -> list[Record]:
+    """These rows' cells in the columns of `kinds`, which may be Arrow dictionaries."""
+    if not len(rows):
+        return []
+    taken = {name: _taken(columns[name], rows) for name in kinds}
+    return list(map(raw_features(taken, kinds), range(len(rows))))
+
+
+def _taken(column: Any, rows: Array) -> Any:
+    return column[rows] if isinstance(column, np.ndarray) else column.take(rows).dictionary_decode()
 
 
 def _raw(column: Any, kind: Kind) -> pa.Array:

@@ -3,6 +3,7 @@
 Requests go on meanwhile, so no step may hold the interpreter for long.
 """
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,12 +21,12 @@ from clickrank.logs.formats.source import SKIP_CURE
 from clickrank.logs.usual_names import usual_column
 from clickrank.model.model import Model
 from clickrank.serving.ads.ids import RepeatedIdError, distinct_keys, index_of
-from clickrank.serving.ads.raw import BLOCK_ROWS, packed, raw_features
-from clickrank.serving.ads.table import AdTable
+from clickrank.serving.ads.labels import Labels
+from clickrank.serving.ads.raw import BLOCK_ROWS, packed, raw_features, raw_records
+from clickrank.serving.ads.table import BID_COLUMN, AdTable
 from clickrank.serving.ranking.candidates import ranked_fields
 
 ID_COLUMNS = ("id", "ad_id", "item_id")
-BID_COLUMN = "bid"
 
 
 def read_ads(path: Path, model: Model, for_journal: bool) -> AdTable:
@@ -49,14 +50,21 @@ def _table(log: Log, path: Path, model: Model, for_journal: bool) -> AdTable:
     sources = _sources(batch, recipe, id_column)
     extra = {name for name in (id_column, bid_column) if name and not recipe.field(name)}
     recorded = {name: kind for name, kind in kinds.items() if for_journal and name not in extra}
+    keys, index = _index(ids, recipe, path)
+    cells = _cells(model.encoder, batch, sources, np.arange(len(ids)))
+    columns = {canonical(name): _compact(column) for name, column in batch.columns.items()}
+    modelled = {canonical(name): kind for name, kind in kinds.items() if recipe.field(name)}
     return AdTable(
         ids=packed(ids),
         id_column=id_column,
-        index=_index(ids, recipe, path),
-        cells=_cells(model.encoder, batch, sources, np.arange(len(ids))),
+        keys=keys,
+        index=index,
+        cells=cells,
         fields=ranked_fields(recipe, {recipe.field_numbers[canonical(name)] for name in sources}),
         bids=_bids(batch.columns[bid_column], ids, path) if bid_column else None,
-        columns={canonical(name): _compact(column) for name, column in batch.columns.items()},
+        columns=columns,
+        labels=_labels(columns, cells, recipe, canonical(id_column)),
+        records=partial(raw_records, columns, modelled),
         features=raw_features(batch.columns, recorded),
     )
 
@@ -105,7 +113,8 @@ def _cells(encoder: Encoder, batch: Batch, sources: dict[str, str], rows: Array)
     return encoder.cells({field: block[name] for field, name in sources.items()}, len(rows))
 
 
-def _index(ids: pa.Array, recipe: Recipe, path: Path) -> Array:
+def _index(ids: pa.Array, recipe: Recipe, path: Path) -> tuple[Array, Array]:
+    """The key of each id, and an index of them."""
     if (blank := pc.index(ids, "").as_py()) >= 0:
         raise LogError(f"{path}: ad number {blank + 1} has no id: give it one.")
     keys, start = [], 0
@@ -114,7 +123,8 @@ def _index(ids: pa.Array, recipe: Recipe, path: Path) -> Array:
             block = ids.slice(start, BLOCK_ROWS).cast(pa.binary()).to_numpy(zero_copy_only=False)
             keys.append(distinct_keys(block.tolist(), recipe.normalizes_ids)[0])
         start = 0
-        return index_of(np.concatenate(keys))
+        joined = np.concatenate(keys)
+        return joined, index_of(joined)
     except RepeatedIdError as error:
         repeated = ids[start + error.row].as_py()
         raise LogError(f"{path}: the id {repeated!r} has two rows: keep one.") from None
@@ -127,6 +137,20 @@ def _bids(bids: Any, ids: pa.Array, path: Path) -> Array | None:
         ad = ids[np.argmax(bids < 0)].as_py()
         raise LogError(f"{path}: the bid of {ad!r} is negative: mend it.")
     return None if np.isnan(bids).all() else np.array(bids, float)
+
+
+def _labels(columns: dict[str, Any], cells: Cells, recipe: Recipe, ids: str) -> dict[str, Labels]:
+    """The ids also go by the model's name for them."""
+    labels = {}
+    for name, column in columns.items():
+        if not isinstance(column, np.ndarray):
+            labels[name] = Labels.of_texts(column)
+        elif column.ndim == 1:
+            # A cell has a time on the model's clock, as a request's time is read.
+            field = recipe.field_numbers.get(name)
+            numbers = column if field is None else cells.values[field].view(float)
+            labels[name] = Labels.of_numbers(numbers)
+    return labels | {canonical(recipe.ad_id or ids): labels[ids]}
 
 
 def _compact(column: Any) -> Any:

@@ -9,14 +9,18 @@ import numpy as np
 from clickrank.compiled import Array
 from clickrank.features.encoder import Cells
 from clickrank.features.records import Record
+from clickrank.serving.ads.labels import Labels
 from clickrank.serving.ads.packed import PackedTexts
 from clickrank.serving.ranking.candidate_set import NO_BID, CandidateSet
+
+BID_COLUMN = "bid"
 
 
 @dataclass(frozen=True, eq=False)
 class AdTable:
     ids: PackedTexts
     id_column: str
+    keys: Array
     index: Array
     cells: Cells
     fields: frozenset[int]
@@ -26,11 +30,17 @@ class AdTable:
     columns: Mapping[str, Any]
     """Every column, by its canonical name. The bid and the model's numbers, times and vectors are
     NumPy arrays; all others are Arrow dictionaries of the file's texts."""
+    labels: Mapping[str, Labels]
+    """The columns as rules read them, vectors aside. No request waits for one to be prepared."""
+    records: Callable[[Array], list[Record]]
+    """These rows' texts in the model's fields, for explanations."""
     features: Callable[[int], Record]
     """An ad's row for the journal. Empty where nothing is recorded."""
 
     def candidates(self) -> CandidateSet:
         """Every ad that can be scored."""
         rows = np.arange(len(self.ids))
-        candidates = CandidateSet(self.ids, None, self.fields, self.bids, table_rows=rows)
+        candidates = CandidateSet(
+            self.ids, self.keys, None, self.fields, self.bids, table_rows=rows
+        )
         return candidates if self.bids is None else candidates.without(np.isnan(self.bids), NO_BID)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from clickrank.columns import Kind
+from clickrank.columns import Kind, canonical
 from clickrank.compiled import Array
 from clickrank.errors import RequestError
 from clickrank.features.encoder import Cells
@@ -52,10 +52,31 @@ class CandidateReader:
                 cells, layouts = self._reader.read(records, cells, in_features)
                 sent = (layout.fields for layout in set(layouts))
                 fields = fields.union(*sent) & self._ranked
-        candidates = CandidateSet(ids, cells, fields, bids, records, rows)
+        candidates = CandidateSet(ids, keys, cells, fields, bids, records, rows)
         if strangers:
             candidates = _without_unknown(candidates, layouts)
         return self._with_bids(candidates, ids), layouts
+
+    def cells(self, candidates: CandidateSet, context: Cells) -> Cells:
+        """Every field of the candidates, as they are scored."""
+        ids, keys, rows = candidates.ids, candidates.keys, candidates.table_rows
+        values, items = candidates.cells or self._inherited(ids, keys, rows, context)
+        shared = [field for field in range(len(values)) if field not in candidates.fields]
+        values = values.copy()
+        values[shared] = context.values[shared]
+        return Cells(values, items)
+
+    def texts(self, candidates: CandidateSet, context: Record) -> list[Record]:
+        """The raw texts behind `cells`."""
+        ad_id, rows = self._recipe.ad_id, candidates.table_rows
+        records = [context | ({ad_id: text} if ad_id else {}) for text in id_texts(candidates.ids)]
+        if self._ads and rows is not None:
+            known = np.flatnonzero(rows != ABSENT)
+            for at, row in zip(known.tolist(), self._ads.records(rows[known]), strict=True):
+                records[at] = _merged(records[at], row)
+        top_slot = {self._recipe.position: b""} if self._recipe.position else {}
+        own = candidates.records or [NO_FEATURES] * len(records)
+        return [_merged(*layers, top_slot) for layers in zip(records, own, strict=True)]
 
     def _split(self, candidates: list[Any]) -> Sent:
         kinds = set(map(type, candidates))
@@ -114,6 +135,10 @@ class CandidateReader:
             offered[rows == ABSENT] = np.nan
         bids = offered if bids is None else np.where(np.isnan(bids), offered, bids)
         return candidates._replace(bids=bids).without(np.isnan(bids), NO_BID)
+
+
+def _merged(*records: Record) -> Record:
+    return {canonical(name): text for record in records for name, text in record.items()}
 
 
 def _without_unknown(candidates: CandidateSet, layouts: list[RecordLayout]) -> CandidateSet:

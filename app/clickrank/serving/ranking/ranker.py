@@ -12,6 +12,8 @@ from clickrank.compiled import Array
 from clickrank.errors import RequestError
 from clickrank.features.encoder import Cells
 from clickrank.features.layouts import RecordLayout
+from clickrank.features.records import Record
+from clickrank.model.explain import shares_of_rows
 from clickrank.model.model import Model
 from clickrank.model.scoring import sigmoid
 from clickrank.model.tables import TableScorer
@@ -20,7 +22,8 @@ from clickrank.serving.ads.table import AdTable
 from clickrank.serving.ranking.candidate_set import CandidateSet
 from clickrank.serving.ranking.candidates import CandidateReader, in_features
 from clickrank.serving.ranking.order import best_first
-from clickrank.serving.requests import MAX_ROWS, RankRequest
+from clickrank.serving.ranking.rules import Rules, has_rules, rule_names
+from clickrank.serving.requests import MAX_EXPLAINED, MAX_ROWS, RankRequest
 from clickrank.serving.rows import Answer, RequestRows, field_number
 
 Recorder = Callable[[Model, str, float, Mapping[str, Any], Sequence[Any], bool], None]
@@ -40,6 +43,7 @@ class Ranker:
         self._reader = CandidateReader(model.recipe, rows, ads)
         self._every_ad = ads.candidates() if ads else None
         self._table = TableScorer(model, ads.fields, ads.cells) if ads else None
+        self._rules = Rules(model, ads)
         self._position = field_number(model.recipe, model.recipe.position)
 
     def rank(self, request: RankRequest, now: float, record: Recorder | None = None) -> Answer:
@@ -48,25 +52,38 @@ class Ranker:
         if self._position is not None:
             context.values[self._position] = self._rows.blank[self._position]
         candidates, layouts = self._read(request.get("candidates"), context)
-        ignored = self._ignored(layout, layouts, candidates)
+        ignored = self._ignored(request, layout, layouts, candidates)
         if candidates.ids and not candidates.fields:
             raise RequestError(ALL_TIE, ("candidates",))
-        if request.get("min_score") is None:
+        is_ruled = has_rules(request)
+        if not is_ruled and request.get("min_score") is None:
             _reply_length(request, len(candidates.ids))
 
         probabilities, tally = self._probabilities(context, candidates)
         scores = _scores(probabilities, candidates)
-        order = self._order(request, context, candidates, scores)
+        merits = self._merits(request, context, candidates, scores)
+        if is_ruled:
+            order, prices = self._rules.slate(request, candidates, probabilities, scores, merits)
+        else:
+            order, prices = _order(request, scores, merits), None
         ranked = _ranked(candidates, order, probabilities, scores)
+        if prices is not None:
+            _add("price", prices, ranked)
 
         request_id = os.urandom(16).hex()
+        served = self._served(candidates, order, ranked) if record else []
+        if request.get("explain") and ranked:
+            self._explain(ranked, candidates.take(order), context, sent)
         if record:
-            served = self._served(candidates, order, ranked)
             record(self._model, request_id, now, sent, served, request.get("explore", False))
         reply: dict[str, Any] = {"request_id": request_id, "ranked": ranked}
         if candidates.skipped:
             reply["skipped"] = candidates.skipped
         return self._rows.answer(reply, probabilities, tally, ignored)
+
+    def warm_up(self) -> None:
+        """Load or compile the kernels of the rules."""
+        self._rules.warm_up()
 
     def _read(
         self, sent: list[Any] | None, context: Cells
@@ -79,14 +96,20 @@ class Ranker:
         return self._every_ad, []
 
     def _ignored(
-        self, context: RecordLayout, layouts: list[RecordLayout], candidates: CandidateSet
+        self,
+        request: RankRequest,
+        context: RecordLayout,
+        layouts: list[RecordLayout],
+        candidates: CandidateSet,
     ) -> set[str]:
         if not (context.unknown or any(map(UNKNOWN_NAMES, layouts))):
             return set()
         names, supplied = self._rows.names, self._reader.supplied
         ignored = names.ignored([context], candidates.fields, _in_context)
-        ignored |= names.ignored(layouts, supplied | context.fields, in_features)
-        if not any(layout.has_known for layout in (context, *layouts)):
+        ignored |= names.ignored(
+            layouts, supplied | context.fields, in_features, rule_names(request)
+        )
+        if ignored and not any(layout.has_known for layout in (context, *layouts)):
             raise names.none_known(("context",) if context.unknown else ("candidates",))
         return ignored
 
@@ -102,25 +125,31 @@ class Ranker:
             )
         return sigmoid(log_odds), tally
 
-    def _order(
+    def _merits(
         self, request: RankRequest, context: Cells, candidates: CandidateSet, scores: Array
     ) -> Array:
-        """The floor applies to the calibrated scores, even where drawn ones give the order."""
-        merits = scores
-        if request.get("explore"):
-            seed = request.get("seed")
-            draw = 1 + (secrets.randbelow(DRAWS) if seed is None else seed % DRAWS)
-            merits = _scores(self._probabilities(context, candidates, draw)[0], candidates)
-        floor = request.get("min_score")
-        if floor is None:
-            return best_first(merits, _reply_length(request, len(scores)))
-        above = np.flatnonzero(scores >= floor)
-        return above[best_first(merits[above], _reply_length(request, len(above)))]
+        """What gives the order. Floors and prices go by the calibrated scores all the same."""
+        if not request.get("explore"):
+            return scores
+        seed = request.get("seed")
+        draw = 1 + (secrets.randbelow(DRAWS) if seed is None else seed % DRAWS)
+        return _scores(self._probabilities(context, candidates, draw)[0], candidates)
+
+    def _explain(
+        self, ranked: list[dict[str, Any]], shown: CandidateSet, context: Cells, sent: Record
+    ) -> None:
+        if len(ranked) > MAX_EXPLAINED:
+            message = f"at most {MAX_EXPLAINED:,} ads are explained: send a smaller top_k"
+            raise RequestError(message, ("explain",))
+        records = self._reader.texts(shown, sent)
+        shares = shares_of_rows(self._model, self._reader.cells(shown, context), records)
+        for ad, terms in zip(ranked, shares, strict=True):
+            ad.update(intercept=self._model.intercept, terms=[term._asdict() for term in terms])
 
     def _served(
         self, candidates: CandidateSet, order: Array, ranked: list[dict[str, Any]]
     ) -> list[dict[str, Any]]:
-        """The ranked ads with their raw features: their own over the table's."""
+        """The ranked ads with their bids and raw features: their own over the table's."""
         features: list[Any] = [{}] * len(ranked)
         if self._ads and candidates.table_rows is not None:
             table, rows = self._ads.features, candidates.table_rows[order].tolist()
@@ -128,10 +157,23 @@ class Ranker:
         if records := candidates.records:
             own = [records[at] for at in order.tolist()]
             features = list(map(dict.__or__, features, own)) if self._ads else own
-        return [
-            {"id": ad["id"], "probability": ad["probability"], "features": each}
-            for ad, each in zip(ranked, features, strict=True)
-        ]
+        served = [{**ad, "features": each} for ad, each in zip(ranked, features, strict=True)]
+        if candidates.bids is not None:
+            _add("bid", candidates.bids[order], served)
+        return served
+
+
+def _order(request: RankRequest, scores: Array, merits: Array) -> Array:
+    floor = request.get("min_score")
+    if floor is None:
+        return best_first(merits, _reply_length(request, len(scores)))
+    above = np.flatnonzero(scores >= floor)
+    return above[best_first(merits[above], _reply_length(request, len(above)))]
+
+
+def _add(key: str, values: Array, ads: list[dict[str, Any]]) -> None:
+    for ad, value in zip(ads, values.tolist(), strict=True):
+        ad[key] = value
 
 
 def _in_context(_row: int) -> tuple[str]:
