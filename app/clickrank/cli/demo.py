@@ -14,12 +14,21 @@ from clickrank.serving.settings import Settings
 if TYPE_CHECKING:
     from clickrank.serving.predictor import Predictor
 
+Body = dict[str, Any]
+
 ROWS = 100_000
 VISITORS = (
     {"user_id": "u3", "interest": "sports", "age": 24, "country": "US", "device": "phone"},
     {"user_id": "u8", "interest": "travel", "age": 58, "country": "DE", "device": "desktop"},
 )
 TOPICS = ("sports", "travel", "food")
+BIDS = (1.2, 0.8, 1.5, 0.9, 1.1, 0.7)
+RULES = {
+    "top_k": 3,
+    "where": {"topic": ["sports", "travel"]},
+    "max_per": {"advertiser": 1},
+    "auction": {"floor": 0.1, "owner": "advertiser"},
+}
 
 
 def demo(host: Host = Settings.host, port: Port = Settings.port, no_auth: NoAuth = False) -> None:
@@ -37,8 +46,9 @@ def demo(host: Host = Settings.host, port: Port = Settings.port, no_auth: NoAuth
         _train(Path(folder, "clicks.csv"), settings.store)
         show_loop(Path(folder, "log"), settings.store)
         predictor, url = load(settings.store), server.url_of(listener)
-        for visitor in VISITORS:
-            print("", *_example(predictor, visitor, url, bool(settings.api_key)), sep="\n")
+        examples = [*(_order(predictor, visitor) for visitor in VISITORS), _auction(predictor)]
+        for remark, body in examples:
+            print("", f"# {remark}", _curl(url, body, bool(settings.api_key)), sep="\n")
         print(f"\nEvery route is described at {url}/docs. Ctrl-C stops the demo.", flush=True)
         server.run(settings, listener)
 
@@ -60,21 +70,30 @@ def _train(log_path: Path, store_path: str) -> None:
     store.promote(trained.model.version)
 
 
-def _example(predictor: "Predictor", visitor: dict[str, Any], url: str, keyed: bool) -> list[str]:
-    context, candidates = visitor | {"site": "s1"}, _candidates()
-    order = ", ".join(str(ad["id"]) for ad in predictor.rank(context, candidates))
-    body = shlex.quote(json.dumps({"context": context, "candidates": candidates}))
+def _order(predictor: "Predictor", visitor: Body) -> tuple[str, Body]:
+    body: Body = {"context": visitor | {"site": "s1"}, "candidates": _candidates(per_topic=1)}
+    order = ", ".join(str(ad["id"]) for ad in predictor.rank(**body))
+    return f"A {visitor['interest']} fan gets the order {order}:", body
+
+
+def _auction(predictor: "Predictor") -> tuple[str, Body]:
+    ads = [ad | {"bid": bid} for ad, bid in zip(_candidates(per_topic=2), BIDS, strict=True)]
+    body: Body = {"context": VISITORS[0] | {"site": "s1"}, "candidates": ads, **RULES}
+    body["exclude"] = [ads[0]["id"]]
+    prices = ", ".join(f"{ad['id']} pays {ad['price']:.2f}" for ad in predictor.rank(**body))
+    return f"With rules and an auction, for a click {prices}:", body
+
+
+def _curl(url: str, body: Body, keyed: bool) -> str:
     key = ' -H "Authorization: Bearer $CLICKRANK_API_KEY"' if keyed else ""
-    return [
-        f"# A {visitor['interest']} fan gets the order {order}:",
-        f"curl -s {url}/rank -H 'Content-Type: application/json'{key} -d {body}",
-    ]
+    data = shlex.quote(json.dumps(body))
+    return f"curl -s {url}/rank -H 'Content-Type: application/json'{key} -d {data}"
 
 
-def _candidates() -> list[dict[str, Any]]:
-    """One of the simulator's ads on each topic."""
+def _candidates(per_topic: int) -> list[Body]:
+    """So many of the simulator's ads on each topic."""
     from clickrank.simulation.traffic import World
 
     ads = World().ad_features().to_pylist()
-    chosen = [next(ad for ad in ads if ad["topic"] == topic) for topic in TOPICS]
-    return [{"id": ad.pop("ad_id"), "features": ad} for ad in chosen]
+    by_topic = ([ad for ad in ads if ad["topic"] == topic][:per_topic] for topic in TOPICS)
+    return [{"id": ad.pop("ad_id"), "features": ad} for chosen in by_topic for ad in chosen]
