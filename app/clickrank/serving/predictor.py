@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar, cast, overload
 
@@ -13,6 +14,7 @@ from pydantic_core import PydanticSerializationError, to_json
 
 from clickrank.errors import RequestError
 from clickrank.model.model import Model
+from clickrank.serving.ads.table import AdTable
 from clickrank.serving.parser import Parser
 from clickrank.serving.replies import Explanation, RankedAd
 from clickrank.serving.requests import MAX_ROWS, BatchRequest, PredictRequest, RankRequest
@@ -27,9 +29,15 @@ parse_batch = Parser(BatchRequest, is_limited=False)
 parse_rank = Parser(RankRequest, is_limited=False)
 
 
-def load(store: str | Path = "model_store", version: str | None = None) -> "Predictor":
-    """The live version of a store, or the one named, once it has proved whole."""
-    return Predictor(open_store(store).load(version))
+def load(
+    store: str | Path = "model_store", version: str | None = None, *, ads: Any = None
+) -> "Predictor":
+    """The live version of a store, or the one named, once it has proved whole.
+
+    `ads` is a table of ads, as for `serve --ads`: a file's path or a data frame. It is read once.
+    """
+    model = open_store(store).load(version)
+    return Predictor(model, None if ads is None else _table_of(ads, model))
 
 
 class Predictor:
@@ -38,9 +46,9 @@ class Predictor:
     What would be a 422 there is a `RequestError`, which is a `ValueError`.
     """
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, ads: AdTable | None = None) -> None:
         self.version = model.version
-        self._runtime = ModelRuntime(model)
+        self._runtime = ModelRuntime(model, ads)
 
     def __repr__(self) -> str:
         return f"Predictor(version={self.version!r})"
@@ -54,7 +62,9 @@ class Predictor:
         if isinstance(features, Mapping):
             request = _checked(parse_predict, features=features)
             return self._runtime.predict(request, time.time()).reply["probability"]
-        rows = _rows_of(features) if hasattr(features, "columns") else list(features)
+        if hasattr(features, "columns"):
+            return self._runtime.predict_frame(features, time.time())
+        rows = list(features)
         probabilities = []
         for first in range(0, len(rows), MAX_ROWS):
             batch = _checked(parse_batch, instances=rows[first : first + MAX_ROWS])
@@ -63,18 +73,36 @@ class Predictor:
 
     def rank(
         self,
-        context: Features,
-        candidates: Iterable[Features | str | int],
+        context: Features | None = None,
+        candidates: Iterable[Features | str | int] | None = None,
         top_k: int | None = None,
         *,
         min_score: float | None = None,
+        where: Features | None = None,
+        exclude: Iterable[str | int] | None = None,
+        max_per: Mapping[str, int] | None = None,
+        auction: Mapping[str, Any] | None = None,
+        explain: bool = False,
         explore: bool = False,
         seed: int | None = None,
     ) -> list[RankedAd]:
-        """The best first. A candidate is `{"id", "features", "bid"}`, or only an id."""
-        ads = [each if isinstance(each, Mapping) else {"id": each} for each in candidates]
+        """The best first. A candidate is `{"id", "features", "bid"}`, or only an id.
+
+        With a table of ads, no candidates means every ad. The options are those of `/rank`.
+        """
+        if candidates is not None and not self._runtime.ads:
+            candidates = [
+                each if isinstance(each, Mapping) else {"id": each} for each in candidates
+            ]
+        rules = {
+            "where": where,
+            "exclude": _listed(exclude),
+            "max_per": max_per,
+            "auction": auction,
+        }
         options = {"top_k": top_k, "min_score": min_score, "explore": explore, "seed": seed}
-        request = _checked(parse_rank, context=context, candidates=ads, **options)
+        sent = {"context": context, "candidates": _listed(candidates), "explain": explain}
+        request = _checked(parse_rank, **sent, **rules, **options)
         return self._runtime.rank(request, time.time()).reply["ranked"]
 
     def explain(self, features: Features) -> Explanation:
@@ -83,21 +111,17 @@ class Predictor:
         return cast(Explanation, self._runtime.explain(request, time.time()).reply)
 
 
-def _rows_of(frame: Any) -> list[Features]:
-    from clickrank.logs import ReadSchema, log_of_frame
-    from clickrank.logs.formats.nested import flat_columns, without_decimals
-    from clickrank.values.cells import widened
+def _table_of(ads: Any, model: Model) -> AdTable:
+    from clickrank.serving.ads.reader import ads_of_frame, read_ads  # Slow to import.
 
-    rows: list[Features] = []
-    with log_of_frame(frame) as log:
-        for table in (batch.raw for batch in log.read(ReadSchema({}, keep_raw=True))):
-            assert table is not None
-            columns = {
-                name: widened(without_decimals(column.combine_chunks())).to_pylist()
-                for name, column in flat_columns(table)
-            }
-            rows += ({name: columns[name][row] for name in columns} for row in range(len(table)))
-    return rows
+    if isinstance(ads, str | PathLike):
+        return read_ads(Path(ads), model, for_journal=False)
+    return ads_of_frame(ads, model)
+
+
+def _listed(values: Iterable[Any] | None) -> Any:
+    """As a list, which can be read twice. Text stays, to be refused and not taken for letters."""
+    return values if values is None or isinstance(values, str) else list(values)
 
 
 def _checked(parse: Parser[Body], **body: Any) -> Body:
@@ -128,7 +152,7 @@ def _is_pandas_null(value: Any) -> bool:
 
 
 def _plain(value: Any) -> Any:
-    """NumPy's scalars and arrays, and mappings that are not dicts."""
+    """NumPy's scalars and arrays, series, and mappings that are not dicts."""
     if isinstance(value, Mapping):
         return dict(value)
     if isinstance(value, np.floating):
@@ -137,6 +161,8 @@ def _plain(value: Any) -> Any:
         return value.astype("datetime64[us]").tolist()
     if isinstance(value, np.ndarray) and value.ndim:
         return list(value)
+    if hasattr(value, "to_list"):
+        return value.to_list()
     if hasattr(value, "tolist"):
         return value.tolist()
     raise TypeError(f"a {type(value).__name__} cannot be a feature's value")

@@ -27,11 +27,12 @@ class Answer(NamedTuple):
 
 
 class RequestRows:
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, also_known: Sequence[str] = ()) -> None:
+        """`also_known` are names that a row may have beside the training files' columns."""
         recipe = model.recipe
         self.version = model.version
         self.encoder = model.encoder
-        self.reader = RecordReader(model.encoder, model.card["columns"])
+        self.reader = RecordReader(model.encoder, [*model.card["columns"], *also_known])
         self.field_names = [field.name for field in recipe.fields]
         self.names = NameCheck(self.field_names)
         self.blank = model.encoder.blank_row
@@ -46,6 +47,16 @@ class RequestRows:
         if self._time is not None:
             values.view(float)[self._time] = self.reader.clock(now)
         return self.reader.read(records, Cells(values), place)
+
+    def ignored(
+        self, layouts: Sequence[RecordLayout], supplied: Set[int], place: Place
+    ) -> set[str]:
+        """The unknown names in rows that stand alone. A row with no other name is an error."""
+        if ignored := self.names.ignored(layouts, supplied, place):
+            for row, layout in enumerate(layouts):
+                if layout.unknown and not layout.has_known:
+                    raise self.names.none_known(place(row))
+        return ignored
 
     def answer(
         self, reply: dict[str, Any], probabilities: Array, tally: Array, ignored: Set[str]

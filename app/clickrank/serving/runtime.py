@@ -8,10 +8,13 @@ from clickrank.compiled import Array
 from clickrank.features.encoder import Cells
 from clickrank.features.marks import has_too_many_marks
 from clickrank.features.records import Place, Record
+from clickrank.model.embedding import NAME, sides_label
 from clickrank.model.explain import shares
 from clickrank.model.model import Model
 from clickrank.model.scoring import sigmoid
+from clickrank.serving.ads.ids import ABSENT
 from clickrank.serving.ads.table import AdTable
+from clickrank.serving.filling import TableFill
 from clickrank.serving.ranking.ranker import Ranker
 from clickrank.serving.replies import ModelSummary
 from clickrank.serving.requests import BatchRequest, PredictRequest
@@ -23,8 +26,9 @@ SUMMARY_FIGURES = ("rows", "log_loss", "auc", "normalized_entropy", "calibration
 class ModelRuntime:
     def __init__(self, model: Model, ads: AdTable | None = None) -> None:
         self.model, self.ads = model, ads
-        self._rows = RequestRows(model)
-        self.rank = Ranker(model, self._rows, ads).rank
+        self._rows = RequestRows(model, [ads.id_column] if ads else [])
+        self._fill = TableFill(model.encoder, ads) if ads else None
+        self.rank = Ranker(model, RequestRows(model) if ads else self._rows, ads).rank
 
     def predict(self, request: PredictRequest, now: float) -> Answer:
         _, probabilities, tally, ignored = self._score([request["features"]], now, _in_features)
@@ -36,10 +40,15 @@ class ModelRuntime:
         reply = {"probabilities": probabilities.tolist()}
         return self._rows.answer(reply, probabilities, tally, ignored)
 
+    def predict_frame(self, frame: Any, now: float) -> list[float]:
+        from clickrank.serving.frames import score_frame  # A server needs no Arrow.
+
+        return score_frame(frame, self.model, self._rows, self._fill, now)
+
     def explain(self, request: PredictRequest, now: float) -> Answer:
         record = request["features"]
         cells, probabilities, tally, ignored = self._score([record], now, _in_features)
-        terms = shares(self.model, cells, record)
+        terms = shares(self.model, cells, self._fill.record(record) if self._fill else record)
         reply = {
             "probability": probabilities.item(),
             "log_odds": math.fsum([self.model.intercept, *(term.contribution for term in terms)]),
@@ -52,10 +61,11 @@ class ModelRuntime:
         """Holds no value from the training data."""
         recipe, card = self.model.recipe, self.model.card
         figures: dict[str, Any] = card["figures"] or {}
+        low_rank = [f"{NAME} {sides_label(recipe.low_rank)}"] if recipe.low_rank else []
         return ModelSummary(
             model_version=self.model.version,
             fields=[{"name": field.name, "kind": field.kind} for field in recipe.fields],
-            terms=[":".join(term.factors) for term in recipe.terms],
+            terms=[":".join(term.factors) for term in recipe.terms] + low_rank,
             ad_id=recipe.ad_id,
             time=recipe.time,
             position=recipe.position,
@@ -78,12 +88,13 @@ class ModelRuntime:
         self, records: Sequence[Record], now: float, place: Place
     ) -> tuple[Cells, Array, Array, set[str]]:
         """The records' cells, their probabilities, their tally and the names that were ignored."""
-        rows = self._rows
-        cells, layouts = rows.read(records, now, place)
-        if ignored := rows.names.ignored(layouts, NO_FIELDS, place):
-            for row, layout in enumerate(layouts):
-                if layout.unknown and not layout.has_known:
-                    raise rows.names.none_known(place(row))
+        cells, layouts = self._rows.read(records, now, place)
+        supplied = NO_FIELDS
+        if self._fill:
+            ads = self._fill.rows_of_records(records)
+            cells = self._fill.filled(cells, layouts, ads)
+            supplied = self._fill.fields if (ads != ABSENT).any() else NO_FIELDS
+        ignored = self._rows.ignored(layouts, supplied, place)
         log_odds, tally = self.model.score(cells)
         return cells, sigmoid(log_odds), tally, ignored
 

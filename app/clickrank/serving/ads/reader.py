@@ -35,7 +35,7 @@ def read_ads(path: Path, model: Model, for_journal: bool) -> AdTable:
 
 
 def ads_of_frame(frame: Any, model: Model) -> AdTable:
-    return _table(log_of_frame(frame), Path("ads"), model, for_journal=True)
+    return _table(log_of_frame(frame), Path("ads"), model, for_journal=False)
 
 
 def _table(log: Log, path: Path, model: Model, for_journal: bool) -> AdTable:
