@@ -1,6 +1,7 @@
 """Candidates' ids. Two ids are the same where two categories would be: 7, 7.0 and "7" are."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from decimal import Decimal
 from typing import cast
 
@@ -61,6 +62,8 @@ def distinct_keys(ids: Sequence[AdId], normalize: bool = False) -> tuple[Array, 
 
 def id_keys(ids: Sequence[AdId], normalize: bool) -> Array:
     """The keys that `distinct_keys` gives, of ids that may repeat."""
+    with suppress(RequestError):
+        return distinct_keys(ids, normalize)[0]  # The quicker way, and repeats are rare.
     texts = [text.decode() for text in id_texts(ids)]
     return np.maximum(Texts.of(list(map(normal_form, texts)) if normalize else texts).codes(), 1)
 

@@ -1,7 +1,6 @@
 """The fields that a request's rules name: the candidates' values, and those that are wanted."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 
 import numpy as np
 
@@ -22,6 +21,7 @@ from clickrank.values.spelling import TYPED, Spelling
 
 Where = tuple[str | int, ...]
 """The place of a rule in the request."""
+Choices = tuple[str | float, ...]
 CACHED_CHOICES = 64
 PADDING_ZEROS = 6
 """A file may write 3.5 as 3.50, or with up to this many zeros."""
@@ -42,7 +42,7 @@ class RuleFields:
             for name, spelling in spellings.items()
             if spelling.kind in (Kind.NUMBER, Kind.TIME)
         }
-        self.wanted = lru_cache(CACHED_CHOICES)(self._wanted)
+        self._wanted: dict[tuple[str, Choices], Array] = {}
 
     def check(self, name: str, sent: set[str], place: Where) -> None:
         """`sent` are the names in the candidates' features."""
@@ -58,10 +58,18 @@ class RuleFields:
         """Each candidate's own value, or else the table's."""
         name = canonical(name)
         labels = self._inherited(name, candidates)
-        own = _own_texts(candidates.records or (), [n for n in sent if canonical(n) == name])
-        if not own:
+        spellings = [each for each in sent if canonical(each) == name]
+        if not (spellings and (own := _own_texts(candidates.records or (), spellings))):
             return labels
         return labels.overridden(list(own), self._read(name, list(own.values()), place))
+
+    def wanted(self, name: str, choices: Choices, place: Where) -> Array:
+        """The sorted keys of the values that `where` accepts."""
+        if (keys := self._wanted.get((name, choices))) is None:
+            if len(self._wanted) >= CACHED_CHOICES:
+                self._wanted.clear()
+            keys = self._wanted[name, choices] = self._keys(canonical(name), choices, place)
+        return keys
 
     def _inherited(self, name: str, candidates: CandidateSet) -> Labels:
         column, rows = self._table.get(name), candidates.table_rows
@@ -75,9 +83,7 @@ class RuleFields:
             return column.take(rows)
         return column if len(rows) == len(column.picks) else column.of_rows(rows)
 
-    def _wanted(self, name: str, choices: tuple[str | float, ...], place: Where) -> Array:
-        """The sorted keys of the values that `where` accepts."""
-        name = canonical(name)
+    def _keys(self, name: str, choices: Choices, place: Where) -> Array:
         if name in self._readers:
             texts = [c if isinstance(c, str) else _number_texts(c)[0] + TYPED for c in choices]
         else:

@@ -1,12 +1,11 @@
 """The rules of a slate: `where`, `exclude`, `max_per` and `auction`."""
 
-from collections.abc import Iterator
 from typing import cast
 
 import numpy as np
 
 from clickrank.columns import canonical
-from clickrank.compiled import Array
+from clickrank.compiled import Array, kernel
 from clickrank.errors import RequestError
 from clickrank.model.model import Model
 from clickrank.serving.ads.ids import AdId, id_keys
@@ -60,26 +59,26 @@ class Rules:
         if auction is None or candidates.bids is None:
             return slate.order, None
         runners_up = slate.runners_up(scores, labels.get(OWNER) or Labels.missing(count))
-        to_beat = np.maximum(runners_up, request.get("min_score") or 0.0)
-        chances = np.maximum(probabilities[slate.order], np.finfo(float).tiny)
-        prices = np.maximum(to_beat / chances, auction.get("floor") or 0.0)
-        return slate.order, np.minimum(prices, candidates.bids[slate.order])
+        floor, min_score = auction.get("floor") or 0.0, request.get("min_score") or 0.0
+        prices = _prices(slate.order, runners_up, probabilities, candidates.bids, floor, min_score)
+        return slate.order, prices
 
     def warm_up(self) -> None:
         scores, eligible = np.ones(1), np.ones(1, bool)
         labels = Labels.of_texts(["1e-05"]).take(np.zeros(1, np.int64))
         labels.keep_holders(Labels.of_numbers(scores).keys, eligible)
-        Slate(scores, eligible, Caps.of([(labels, 1)], 1), 1).runners_up(scores, labels)
+        slate = Slate(scores, np.ones(1, bool), Caps.of([(labels, 1)], 1), 1)
+        _prices(slate.order, slate.runners_up(scores, labels), scores, scores, 0.0, 0.0)
 
     def _labels(self, request: RankRequest, candidates: CandidateSet) -> dict[Where, Labels]:
         """The candidates' values for each rule that names a field."""
-        sent = _sent_names(request)
+        sent, named = _sent_names(request), _named(request)
         by_name: dict[str, Labels] = {}
-        for name, place in _named(request):
+        for name, place in named:
             if name not in by_name:
                 self._fields.check(name, sent, place)
                 by_name[name] = self._fields.labels(name, candidates, sent, place)
-        return {place: by_name[name] for name, place in _named(request)}
+        return {place: by_name[name] for name, place in named}
 
     def _eligible(
         self,
@@ -88,10 +87,11 @@ class Rules:
         scores: Array,
         labels: dict[Where, Labels],
     ) -> Array:
-        eligible = np.ones(len(scores), bool)
-        if (auction := request.get("auction")) is not None:
-            if candidates.bids is None:
-                raise RequestError(NO_BIDS, ("auction",))
+        if (auction := request.get("auction")) is None:
+            eligible = np.ones(len(scores), bool)
+        elif candidates.bids is None:
+            raise RequestError(NO_BIDS, ("auction",))
+        else:
             eligible = candidates.bids >= (auction.get("floor") or 0.0)
         if (min_score := request.get("min_score")) is not None:
             eligible &= scores >= min_score
@@ -104,12 +104,26 @@ class Rules:
         return eligible
 
 
-def _named(request: RankRequest) -> Iterator[tuple[str, Where]]:
+@kernel
+def _prices(
+    order: Array, runners_up: Array, probabilities: Array, bids: Array, floor: float, least: float
+) -> Array:
+    """The lowest bids that reach the floor, the runner-up's score and the `least` score."""
+    prices = np.empty(len(order))
+    for slot, ad in enumerate(order):
+        to_beat = max(runners_up[slot], least)
+        price = to_beat / probabilities[ad] if to_beat > 0 else 0.0
+        prices[slot] = min(max(price, floor), bids[ad])
+    return prices
+
+
+def _named(request: RankRequest) -> list[tuple[str, Where]]:
     """Each field that a rule names, and the place of that rule."""
-    yield from ((name, ("where", name)) for name in request.get("where") or ())
-    yield from ((name, ("max_per", name)) for name in request.get("max_per") or ())
+    named: list[tuple[str, Where]] = [(n, ("where", n)) for n in request.get("where") or ()]
+    named += [(name, ("max_per", name)) for name in request.get("max_per") or ()]
     if (auction := request.get("auction")) and (owner := auction.get("owner")) is not None:
-        yield owner, OWNER
+        named.append((owner, OWNER))
+    return named
 
 
 def _sent_names(request: RankRequest) -> set[str]:

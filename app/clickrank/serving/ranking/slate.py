@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clickrank.compiled import Array, inlined, kernel
+from clickrank.compiled import Array, inlined, kernel, read_only
 from clickrank.features.table import empty_table, find
 from clickrank.serving.ads.labels import Labels
 
@@ -33,14 +33,17 @@ class Caps(NamedTuple):
 
     @classmethod
     def of(cls, capped: Sequence[tuple[Labels, int]], ads: int) -> "Caps":
+        limits = np.array([min(limit, ANY_SLOT) for _, limit in capped], np.int64)
+        if len(capped) == 1:
+            only = capped[0][0]
+            return cls(only.picks[None], only.starts, only.keys, limits)
         picks = np.empty((len(capped), ads), np.int32)
         starts, keys = np.zeros(1, np.int32), np.empty(0, np.uint64)
         for cap, (labels, _) in enumerate(capped):
             np.add(labels.picks, len(starts) - 1, out=picks[cap])
             starts = np.concatenate([starts, labels.starts[1:] + len(keys)])
             keys = np.concatenate([keys, labels.keys + cap])  # Each field has keys of its own.
-        limits = [min(limit, ANY_SLOT) for _, limit in capped]
-        return cls(picks, starts, keys, np.array(limits, np.int64))
+        return cls(read_only(picks), starts, keys, limits)
 
 
 class Buckets(NamedTuple):
