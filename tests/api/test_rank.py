@@ -1,7 +1,9 @@
 from collections import Counter
+from unittest import mock
 
 import pytest
 
+from clickrank.api import endpoints
 from tests.api.test_predict import fault, probability
 from tests.servers import CONTEXT, ROW
 
@@ -129,3 +131,19 @@ def test_the_floor_of_an_exploring_request_is_calibrated(client):
         assert ranked(client, candidates, explore=True, seed=seed, min_score=best["score"]) == [
             best
         ]
+
+
+@pytest.mark.parametrize(
+    ("options", "is_long"),
+    [
+        ({}, False),
+        ({"explain": True, "top_k": 3, "exclude": [1, 2]}, False),
+        ({"explain": True}, True),
+        ({"exclude": list(range(100, 1100))}, True),
+    ],
+)
+def test_long_rankings_leave_the_event_loop(client, options, is_long):
+    body = {"context": CONTEXT, "candidates": [{"id": ad} for ad in range(100)]}
+    with mock.patch.object(endpoints, "off_the_loop", wraps=endpoints.off_the_loop) as moved:
+        assert client.post("/rank", json=body | options).status_code == 200
+    assert moved.called == is_long

@@ -1,11 +1,13 @@
+import json
 from unittest import mock
 
 import pytest
 
 from clickrank.feedback.journal import Journal
+from clickrank.feedback.served import ARM, BID, PRICE, REQUEST_ID, SCORE
 from clickrank.store import open_store
 from tests.api.test_operation import look_twice
-from tests.servers import ADS, CONTEXT, ROW, publish, samples
+from tests.servers import ADS, CONTEXT, ROW, in_process, publish, samples
 
 
 @pytest.fixture
@@ -90,3 +92,35 @@ def test_both_arms_follow_the_table_and_the_store(serve, tried, ads):
     tried.promote("v2")
     client.app.reloader.refresh()
     assert ask(client)["model_version"] == "v3" and client.app.reloader.served().split is None
+
+
+def test_a_trial_is_served_logged_compared_and_joined(cli, tmp_path):
+    store = publish(publish(tmp_path / "store", "v1"), "v2", 1.0, promote=False)
+    assert cli("promote", "v2", "--share", 0.5, "--by", "user", "--store", store).code == 0
+    bids, log, shown = {"1": 1.0, "7": 2.0, "9": 0.5}, tmp_path / "log", {}
+    auction = {"candidates": [{"id": ad, "bid": bid} for ad, bid in bids.items()], "auction": {}}
+    with in_process(store, tmp_path, log_dir=log) as client:
+        for user in range(30):
+            body = auction | {"context": CONTEXT | {"user": user}}
+            reply = client.post("/rank", json=body).json()
+            best, request_id = reply["ranked"][0], reply["request_id"]
+            shown[request_id] = best | {"version": reply["model_version"], "click": user % 3 == 0}
+            kinds = ["impression", "click"][: 1 + shown[request_id]["click"]]
+            events = [{"request_id": request_id, "id": best["id"], "type": kind} for kind in kinds]
+            assert client.post("/feedback", json={"events": events}).status_code == 200
+
+    compared = cli("compare", log, "--include-open", "--json").json
+    for arm, version in zip(compared["arms"], ("v1", "v2"), strict=True):
+        ads = [ad for ad in shown.values() if ad["version"] == version]
+        assert arm["units"] == arm["impressions"] == len(ads) > 0
+        paid = sum(ad["price"] for ad in ads if ad["click"])
+        assert arm["revenue_per_request"] == pytest.approx(paid / len(ads))
+
+    assert cli("join", log, "--include-open", "-o", tmp_path / "rows.jsonl").code == 0
+    rows = list(map(json.loads, (tmp_path / "rows.jsonl").read_text().splitlines()))
+    assert len(rows) == len(shown)
+    for row in rows:
+        ad = shown[row[REQUEST_ID]]
+        assert row[BID] == bids[ad["id"]]
+        assert (row[SCORE], row[PRICE]) == (ad["score"], ad["price"])
+        assert row[ARM] == {"v1": "live", "v2": "trial"}[ad["version"]]

@@ -25,6 +25,8 @@ from clickrank.serving.trials import Features, Predictions, arm_of
 
 MANY_ROWS = 500
 """More rows than this, read from a request or written to a reply, are work for another thread."""
+MANY_EXPLAINED = 20
+"""An explained ad has an object for each of the model's terms."""
 LARGE_TABLE = 20_000
 
 _feedback_writers = ThreadPoolExecutor(32, thread_name_prefix="feedback")
@@ -126,6 +128,12 @@ class Endpoints:
 def _is_long_ranking(body: RankRequest, runtime: ModelRuntime) -> bool:
     candidates, ads = body.get("candidates"), runtime.ads
     if candidates is not None or ads is None:
-        return len(candidates or ()) > MANY_ROWS
-    count = len(ads.ids)
-    return count > LARGE_TABLE or min(body.get("top_k") or count, count) > MANY_ROWS
+        count, many = len(candidates or ()), MANY_ROWS
+    else:
+        count, many = len(ads.ids), LARGE_TABLE
+    returned = min(body.get("top_k") or count, count)
+    return (
+        count > many
+        or returned > (MANY_EXPLAINED if body.get("explain") else MANY_ROWS)
+        or len(body.get("exclude") or ()) > MANY_ROWS
+    )

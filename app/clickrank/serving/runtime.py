@@ -28,7 +28,8 @@ class ModelRuntime:
         self.model, self.ads = model, ads
         self._rows = RequestRows(model, [ads.id_column] if ads else [])
         self._fill = TableFill(model.encoder, ads) if ads else None
-        self.rank = Ranker(model, RequestRows(model) if ads else self._rows, ads).rank
+        self._ranker = Ranker(model, RequestRows(model) if ads else self._rows, ads)
+        self.rank = self._ranker.rank
 
     def predict(self, request: PredictRequest, now: float) -> Answer:
         _, probabilities, tally, ignored = self._score([request["features"]], now, _in_features)
@@ -81,6 +82,7 @@ class ModelRuntime:
         odd = {f.name: b"NULL" if not f.is_text else "é".encode() for f in fields if f.has_items}
         has_too_many_marks("é".encode())
         self.rank({"candidates": []}, now=0)
+        self._ranker.warm_up()
         self.explain({"features": blank}, now=0)
         self.predict({"features": blank | odd}, now=0)
 
