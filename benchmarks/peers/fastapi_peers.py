@@ -1,6 +1,7 @@
 """FastAPI services as people write them, around scikit-learn and around Vowpal Wabbit.
 
-Each is a factory for uvicorn, and reads the file that the variable PEER_MODEL names.
+Each is a factory for uvicorn, and reads the file that the variable PEER_MODEL names. PEER_FEATURES
+is `plain` or `crossed`.
 """
 
 import os
@@ -8,6 +9,7 @@ import pickle
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+import crossed
 import numpy as np
 from fastapi import FastAPI
 from pydantic import BaseModel
@@ -40,7 +42,10 @@ def with_scikit_learn() -> FastAPI:
         shared = tokens(context)
         return probabilities(model, [shared + tokens(ad) for ad in ads])
 
-    return _service(score)
+    def score_crossed(context: Features, ads: list[Features]) -> Sequence[float]:
+        return probabilities(model, crossed.rows(context, ads))
+
+    return _service(score, score_crossed)
 
 
 def with_vowpal_wabbit() -> FastAPI:
@@ -53,11 +58,15 @@ def with_vowpal_wabbit() -> FastAPI:
         lines = (" ".join([f"{name}={value}" for name, value in ad.items()]) for ad in ads)
         return [model.predict(f"| {shared} {line}") for line in lines]
 
-    return _service(score)
+    def score_crossed(context: Features, ads: list[Features]) -> Sequence[float]:
+        return [model.predict(line) for line in crossed.wabbit_lines(context, ads)]
+
+    return _service(score, score_crossed)
 
 
-def _service(score: Score) -> FastAPI:
-    app = FastAPI()
+def _service(score_plain: Score, score_crossed: Score) -> FastAPI:
+    app, is_crossed = FastAPI(), os.environ["PEER_FEATURES"] == "crossed"
+    score = score_crossed if is_crossed else score_plain
 
     @app.post("/rank")
     async def rank(body: Rank) -> dict[str, list[dict[str, str | float]]]:
@@ -67,7 +76,7 @@ def _service(score: Score) -> FastAPI:
 
     @app.post("/predict")
     async def predict(body: Predict) -> dict[str, float]:
-        return {"probability": score(body.features, [{}])[0]}
+        return {"probability": score(body.features, [body.features if is_crossed else {}])[0]}
 
     @app.get("/ready")
     async def ready() -> None:
