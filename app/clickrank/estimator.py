@@ -25,8 +25,9 @@ from clickrank.model.model import Model
 from clickrank.model.scoring import sigmoid
 from clickrank.solvers import Settings
 from clickrank.store import open_store
+from clickrank.training.candidate import Candidate
 from clickrank.training.options import Declared, Options
-from clickrank.training.publishing import OVERTAKEN, Candidate, publish
+from clickrank.training.publishing import OVERTAKEN, publish
 from clickrank.training.train import Trained, train
 from clickrank.training.validation.gate import Verdict, judge_on_record
 

@@ -9,7 +9,7 @@ import pytest
 from clickrank.feedback.options import MICROSECONDS, moment_text
 from clickrank.learning.recovery import _by_all_runs
 from clickrank.model.ledger import read_ledger
-from clickrank.training.publishing import Candidate
+from clickrank.training.candidate import Candidate
 
 CLOCKS = {
     "server": lambda _at: {},
@@ -36,7 +36,9 @@ def drop_bookmark(site):
     model = site.store.load()
     card = {name: value for name, value in model.card.items() if name != "learnt_until"}
     ledger = read_ledger(site.store.folder())
-    site.store.publish("old", Candidate(replace(model, version="old", card=card), ledger).write)
+    site.store.publish(
+        "old", Candidate(replace(model, version="old", card=card), ledger, None).write
+    )
     site.store.promote("old")
 
 

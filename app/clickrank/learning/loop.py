@@ -18,8 +18,9 @@ from clickrank.model.manifest import MANIFEST, parse_manifest
 from clickrank.model.model import Model
 from clickrank.store import Store
 from clickrank.store.trial import Arm
+from clickrank.training.candidate import Candidate
 from clickrank.training.progress import Progress
-from clickrank.training.publishing import Candidate, publish
+from clickrank.training.publishing import publish
 from clickrank.training.train import SILENT, Trained
 
 REFIT_IN_TRIAL = (

@@ -22,9 +22,9 @@ from clickrank.logs import Log, open_log
 from clickrank.model.batches import score, wanted
 from clickrank.model.manifest import new_version
 from clickrank.model.model import Model
+from clickrank.training.candidate import Candidate
 from clickrank.training.options import Declared, Options
 from clickrank.training.progress import Progress
-from clickrank.training.publishing import Candidate
 from clickrank.training.train import Live, Trained, train
 from clickrank.training.validation.gate import Verdict
 

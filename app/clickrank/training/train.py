@@ -3,7 +3,6 @@
 from contextlib import closing
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -13,12 +12,11 @@ from clickrank.errors import FitError, NotANumberError, OptionError
 from clickrank.features.encoder import Encoder
 from clickrank.logs import Batch, Log
 from clickrank.logs.formats.source import SKIP_CURE
-from clickrank.model.files import write_model
-from clickrank.model.ledger import write_ledger
 from clickrank.model.lineage import extend_sketch
 from clickrank.model.manifest import new_version
 from clickrank.model.model import Model
 from clickrank.training.calibration.calibrator import Calibrator
+from clickrank.training.candidate import Candidate
 from clickrank.training.card import make_card
 from clickrank.training.counts import LogCounts
 from clickrank.training.learners.exact import ExactLearner
@@ -30,7 +28,7 @@ from clickrank.training.plan import Plan, check_outcomes, make_plan
 from clickrank.training.progress import Progress
 from clickrank.training.resume import Parent, inherited_options, refuse_learnt_rows, remarks
 from clickrank.training.schema.roles import allowing_text
-from clickrank.training.validation.gate import Verdict, judge
+from clickrank.training.validation.gate import judge
 from clickrank.training.validation.live_scores import LiveScores
 from clickrank.training.validation.record import Recorder
 from clickrank.training.validation.result import HoldoutResult
@@ -48,11 +46,7 @@ class Live:
 
 
 @dataclass(frozen=True)
-class Trained:
-    model: Model
-    ledger: pa.Table
-    verdict: Verdict | None
-    """None without the gate, or a live version to beat."""
+class Trained(Candidate):
     plan: Plan
     result: HoldoutResult | None
 
@@ -62,10 +56,6 @@ class Trained:
         options.check()
         verdict = judge(live, log, replace(self.plan, options=options), self.result, None)
         return replace(self, verdict=verdict)
-
-    def write(self, folder: Path) -> None:
-        write_ledger(folder, self.ledger)
-        write_model(folder, self.model)
 
 
 def train(
