@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 import pytest
 
 from clickrank.api.exposition import exposition
+from clickrank.api.shared_folder import SharedFolder
 from tests.servers import samples, trained
 
 DAY = 86_400
@@ -40,6 +41,6 @@ def test_the_newest_rows_age(tmp_path, runs_ago, learnt_ago, days):
     until = learnt_ago and datetime.fromtimestamp(now - learnt_ago * DAY, UTC).isoformat()
     runs = [{"first_time": end and min(end, now - 4 * DAY), "last_time": end} for end in ends]
     card = model.card | {"lineage": runs, "learnt_until": until}
-    lines = exposition(tmp_path, replace(model, card=card)).decode().splitlines()
+    lines = exposition(SharedFolder(tmp_path), replace(model, card=card)).decode().splitlines()
     ages = [line.split()[1] for line in lines if line.startswith("clickrank_newest_row_age")]
     assert [round(float(age) / DAY) for age in ages] == days
