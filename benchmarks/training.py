@@ -126,8 +126,13 @@ class Bench:
 
 
 def ftrl_from_csv(bench: Bench) -> list[str]:
-    log = bench.log(10)
-    return _ftrl(bench, log, "csv", "its text", "-d", in_memory(log.file("vw")))
+    text = in_memory(bench.log(10).file("vw"))
+    return _beside_vowpal_wabbit(bench, STREAM, "csv", "its text", "-d", text)
+
+
+def default_from_csv(bench: Bench) -> list[str]:
+    text = in_memory(bench.log(10).file("vw"))
+    return _beside_vowpal_wabbit(bench, (), "csv", "its text", "-d", text)
 
 
 def ftrl_from_parquet(bench: Bench) -> list[str]:
@@ -137,17 +142,20 @@ def ftrl_from_parquet(bench: Bench) -> list[str]:
     if not cache.exists():
         measure(*VW, "-b", 24, "--noop", *source)
     in_memory(cache)
-    return _ftrl(bench, log, "parquet", "its cache", *source)
+    return _beside_vowpal_wabbit(bench, STREAM, "parquet", "its cache", *source)
 
 
-def _ftrl(bench: Bench, log: Workload, suffix: str, origin: str, *source: object) -> list[str]:
+def _beside_vowpal_wabbit(
+    bench: Bench, options: tuple[str, ...], suffix: str, origin: str, *source: object
+) -> list[str]:
+    log = bench.log(10)
     ours, theirs = bench.race(
-        partial(bench.train, "ftrl", in_memory(log.file(suffix)), *STREAM),
+        partial(bench.train, "pass", in_memory(log.file(suffix)), *options),
         partial(bench.vw_train, *source),
     )
-    name = f"`train --solver ftrl --no-search`, {log.rows:,} rows of .{suffix}"
+    name = f"`{' '.join(('train', *options))}`, {log.rows:,} rows of .{suffix}"
     return table_row(
-        Side(name, ours, bench.log_loss("ftrl", ours), log.rows),
+        Side(name, ours, bench.log_loss("pass", ours), log.rows),
         Side(f"Vowpal Wabbit's FTRL from {origin}", theirs, bench.vw_log_loss(), log.rows),
     )
 
@@ -234,6 +242,7 @@ def resume(bench: Bench) -> list[str]:
 ROWS = {
     "ftrl-csv": ftrl_from_csv,
     "ftrl-parquet": ftrl_from_parquet,
+    "default-csv": default_from_csv,
     "predict": predict,
     "exact": exact,
     "search": search,
