@@ -57,6 +57,19 @@ def test_a_new_share_is_a_new_trial_of_the_arms_newest(store):
     assert second.id > first.id and (second.version, second.share) == ("v4", 0.5)
 
 
+@pytest.mark.parametrize(("named", "live"), [("v3", "v4"), ("v2", "v5")])
+def test_an_arm_keeps_its_first_name_while_the_share_rises(store, named, live):
+    assert store.promote_if("v4", "v3", "trial") and store.promote_if("v5", "v2", "live")
+    for share in (0.2, 0.5):
+        assert store.start_trial("v3", share).version == "v4"
+    assert store.promote(named) and store.live() == live
+
+
+def test_a_trial_of_another_version_forgets_the_one_before(store):
+    store.start_trial("v4", 0.1)
+    assert store.promote("v3") and store.live() == "v3"
+
+
 @pytest.mark.parametrize(
     "arguments",
     [

@@ -53,9 +53,9 @@ class Pointer:
         """The versions that are served, and the one that a rollback leads to."""
         return {*self.history[-2:], *self.serving.values()}
 
-    def newest(self, version: str) -> str:
-        """In a trial, any version of an arm stands for that arm's newest."""
-        return self.trial.newest(version) if self.trial else version
+    def line(self, version: str) -> tuple[str, ...]:
+        """In a trial, any version of an arm stands for them all, of which the last is served."""
+        return self.trial.line(version) if self.trial else (version,)
 
     def promoted(self, version: str) -> "Pointer":
         """With this version live for all requests."""

@@ -105,7 +105,7 @@ class Store:
 
         def change(pointer: Pointer) -> Pointer:
             nonlocal version  # A second attempt may find the trial gone.
-            version = self._checked(pointer.newest(version), pointer)
+            version = self._checked(pointer.line(version)[-1], pointer)
             return pointer.promoted(version)
 
         return self._update(change, _was_undone).live == version
@@ -126,15 +126,19 @@ class Store:
         return self._update(change, _was_undone).serving.get(place) == version
 
     def start_trial(self, version: str, share: float, by: str | None = None) -> Trial:
-        """Give a share of requests to this version, in place of any trial so far."""
+        """Give a share of requests to this version, in place of any trial so far.
+
+        An arm that goes on keeps its earlier versions, so that their names still stand for it.
+        """
         self._storage.be_patient()
         asked = Trial.starting(self._required_live(), version, share, by)
 
         def change(pointer: Pointer) -> Pointer:
             if pointer.trial and pointer.trial.id == asked.id:
                 return pointer
-            tried = self._checked(pointer.newest(version), pointer)
-            return pointer.trying(asked.between(pointer.history[-1], tried))
+            tried = pointer.line(version)
+            self._checked(tried[-1], pointer)
+            return pointer.trying(asked.between(pointer.line(pointer.history[-1]), tried))
 
         return self._update(change).trial or asked
 

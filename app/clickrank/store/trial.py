@@ -35,17 +35,17 @@ class Trial:
         name = f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}-{secrets.token_hex(3)}"
         return cls(name, share, by, {"live": (live,), "trial": (version,)})
 
-    def between(self, live: str, version: str) -> Self:
-        return replace(self, arms={"live": (live,), "trial": (version,)})
+    def between(self, live: tuple[str, ...], tried: tuple[str, ...]) -> Self:
+        return replace(self, arms={"live": live, "trial": tried})
 
     @property
     def version(self) -> str:
         """The one that the trial arm serves now."""
         return self.arms["trial"][-1]
 
-    def newest(self, version: str) -> str:
-        """The newest of this version's arm. One that is in both counts as the live arm's."""
-        return next((arm[-1] for arm in self.arms.values() if version in arm), version)
+    def line(self, version: str) -> tuple[str, ...]:
+        """The versions of this one's arm. One that is in both counts as the live arm's."""
+        return next((arm for arm in self.arms.values() if version in arm), (version,))
 
     def advanced(self, arm: Arm, version: str) -> Self:
         """An arm's first version is never forgotten, since it is the one that people name."""
