@@ -31,6 +31,15 @@ def test_local_copies_do_not_pile_up(bucket, tmp_path):
     assert len(list(tmp_path.rglob("manifest.json"))) == KEPT_COPIES
 
 
+def test_trials_do_not_push_out_the_copy_of_the_live_version(bucket, tmp_path):
+    bucket.publish("live")
+    for version in (f"v{number}" for number in range(KEPT_COPIES + 1)):
+        bucket.publish(version, promote=False)
+        bucket.store.start_trial(version, 0.1)
+    kept = {path.parent.name for path in tmp_path.rglob("manifest.json")}
+    assert "live" in kept and len(kept) == KEPT_COPIES + 1
+
+
 def test_without_s3_commands_say_so_and_the_last_copy_loads(cli, bucket, s3_server):
     bucket.publish("v1")
     bucket.store.live()

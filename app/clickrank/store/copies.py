@@ -13,6 +13,7 @@ import xxhash
 from clickrank.errors import DamagedVersionError, StoreError
 from clickrank.model.manifest import verify
 from clickrank.store.disk import STAGING_PREFIX, locked, replace_file, staging
+from clickrank.store.pointer import parse_pointer
 from clickrank.store.storage import POINTER, Writer
 
 KEPT_COPIES = 3
@@ -56,10 +57,21 @@ class VersionCache:
             parent.rename(folder.parent)
 
     def _evict(self) -> None:
-        """A process that has mapped an evicted copy keeps its pages."""
+        """A process that has mapped an evicted copy keeps its pages.
+
+        A served version stays however long ago it was loaded: a start without the store needs it.
+        """
         copies = sorted(self._root.glob("[!.]*/"), key=lambda path: path.stat().st_mtime_ns)
-        for folder in [*copies[:-KEPT_COPIES], *self._root.glob(f"{STAGING_PREFIX}*")]:
+        unused = set(copies[:-KEPT_COPIES]) - self._served_copies()
+        for folder in [*unused, *self._root.glob(f"{STAGING_PREFIX}*")]:
             shutil.rmtree(folder, ignore_errors=True)
+
+    def _served_copies(self) -> set[Path]:
+        try:
+            served = parse_pointer(self.remembered() or b"", str(self._root)).serving.values()
+        except StoreError:
+            return set()
+        return {copy.parent for version in served for copy in self._root.glob(f"*/{version}")}
 
     @cached_property
     def _root(self) -> Path:
