@@ -61,6 +61,15 @@ def test_a_bad_stretch_is_held_and_skipped_in_both_arms(site):
     assert site.learn().code == 0 and learnt(site) == [rows, rows]
 
 
+def test_a_new_trial_passes_over_what_the_live_version_did(site):
+    site.run("rollback")
+    site.serve(level=0.3)
+    assert site.learn("--skip-until", moment_text(int(site.now) * MICROSECONDS)).code == 0
+    site.run("promote", site.tried, "--share", 0.1)
+    rows = site.serve()
+    assert site.learn().code == 0 and learnt(site) == [rows, rows]
+
+
 def test_a_damaged_trial_does_not_stop_the_live_arm(site):
     rows = site.serve()
     (site.store.folder(site.tried) / "weights.npy").unlink()

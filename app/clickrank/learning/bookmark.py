@@ -1,6 +1,6 @@
 """A version's place in the feedback log, which its card records."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 from clickrank.feedback.options import Stretch, moment_text, parse_moment
@@ -12,7 +12,7 @@ class Bookmark:
     until: int = 0
     """The requests before this time, in microseconds, count as learnt."""
     skipped: tuple[Stretch, ...] = ()
-    """Those among them that were passed over, and that a refit must pass over too."""
+    """The stretches that are passed over, by a refit too."""
 
     @classmethod
     def of(cls, card: Card) -> Self | None:
@@ -24,6 +24,9 @@ class Bookmark:
     @property
     def text(self) -> str | None:
         return moment_text(self.until) if self.until else None
+
+    def passing_over(self, stretches: tuple[Stretch, ...]) -> Self:
+        return replace(self, skipped=tuple(dict.fromkeys(self.skipped + stretches)))
 
     def written_in(self, card: Card) -> Card:
         return {**card, "learnt_until": self.text, "skipped_log": list(self.skipped)}

@@ -6,7 +6,7 @@ from enum import StrEnum
 from pathlib import Path
 
 from clickrank.errors import ClickrankError, LogError, OptionError, TransientError
-from clickrank.feedback.options import MICROSECONDS, JoinOptions, moment_text, parse_moment
+from clickrank.feedback.options import MICROSECONDS, JoinOptions, Stretch, moment_text, parse_moment
 from clickrank.feedback.segments import CLOCK_SKEW, find_segments
 from clickrank.learning.bookmark import Bookmark
 from clickrank.learning.options import LearnOptions
@@ -94,29 +94,33 @@ class Loop:
         if pointer.is_rolled_back and turn.status in (Status.WAITING, Status.HELD):
             self._store.promote_if(model.version, model.version, "live")
         if pointer.trial:
-            turn = replace(turn, trial=self._advance_trial(pointer.trial.version, now))
+            turn = replace(turn, trial=self._advance_trial(pointer.trial.version, model, now))
         if Status.OVERTAKEN not in turn.statuses:
             self._skip_until = None
         self._tidy(turn.statuses)
         return turn
 
-    def _advance_trial(self, version: str, now: float) -> Turn:
+    def _advance_trial(self, version: str, live: Model, now: float) -> Turn:
+        """A new version may start far back in the log, before stretches known to be bad."""
+        skipped = (Bookmark.of(live.card) or Bookmark()).skipped
         try:
             model = self._store.load(version)
             check_ignored(model, self._options)
-            return self._advance("trial", model, now)
+            return self._advance("trial", model, now, skipped)
         except TransientError:
             raise
         except ClickrankError as error:
             return Turn(Status.FAILED, version, False, None, fault=str(error))
 
-    def _advance(self, arm: Arm, model: Model, now: float) -> Turn:
+    def _advance(
+        self, arm: Arm, model: Model, now: float, skipped: tuple[Stretch, ...] = ()
+    ) -> Turn:
         """Both arms have one `now`, so that neither learns rows which the other has not."""
         if self._skip_until is not None:
             return self._skip(arm, model, self._skip_until)
         if not find_segments(self._folder):
             return Turn(Status.WAITING, model.version, True, model.card.get("learnt_until"))
-        parent = self._parent(model, self._bookmark(arm, model))
+        parent = self._parent(model, self._bookmark(arm, model).passing_over(skipped))
         made = run_round(self._folder, parent, self._options, self._progress, now)
         if made.verdict is None:
             return Turn(Status.WAITING, model.version, True, parent.bookmark.text, made)
