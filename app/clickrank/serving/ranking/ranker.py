@@ -82,8 +82,10 @@ class Ranker:
         return self._rows.answer(reply, probabilities, tally, ignored)
 
     def warm_up(self) -> None:
-        """Load or compile the kernels of the rules."""
+        """Load or compile the kernels of the rules, and those that score a whole table."""
         self._rules.warm_up()
+        if self._every_ad is not None:
+            self._probabilities(self._rows.read([{}], 0, _in_context)[0], self._every_ad)
 
     def _read(
         self, sent: list[Any] | None, context: Cells
