@@ -122,7 +122,7 @@ def race(place, action, names):
 
     def run(name):
         store = open_store(place.location)
-        store.load = lambda version: start.wait()
+        store.load = lambda version: start.wait(timeout=30)
         return action(store, name)
 
     place.publish(*names, promote=False)

@@ -6,7 +6,7 @@ promote, roll back and prune at once.
 
 from collections.abc import Callable, Set
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -102,10 +102,11 @@ class Store:
         Any version of a trial's arm stands for that arm's newest.
         """
         self._storage.be_patient()
+        checked = self._checker()
 
         def change(pointer: Pointer) -> Pointer:
             nonlocal version  # A second attempt may find the trial gone.
-            version = self._checked(pointer.line(version)[-1], pointer)
+            version = checked(pointer.line(version)[-1], pointer)
             return pointer.promoted(version)
 
         return self._update(change, _was_undone).live == version
@@ -116,12 +117,12 @@ class Store:
         In a trial it must name an `arm`, whose version it replaces, and the trial goes on.
         """
         self._storage.be_patient()
-        place = arm or "live"
+        place, checked = arm or "live", self._checker()
 
         def change(pointer: Pointer) -> Pointer:
             if pointer.serving.get(place) != expected or (pointer.trial and not arm):
                 return pointer
-            return pointer.advanced(place, self._checked(version, pointer))
+            return pointer.advanced(place, checked(version, pointer))
 
         return self._update(change, _was_undone).serving.get(place) == version
 
@@ -132,12 +133,13 @@ class Store:
         """
         self._storage.be_patient()
         asked = Trial.starting(self._required_live(), version, share, by)
+        checked = self._checker()
 
         def change(pointer: Pointer) -> Pointer:
             if pointer.trial and pointer.trial.id == asked.id:
                 return pointer
             tried = pointer.line(version)
-            self._checked(tried[-1], pointer)
+            checked(tried[-1], pointer)
             return pointer.trying(asked.between(pointer.line(pointer.history[-1]), tried))
 
         return self._update(change).trial or asked
@@ -188,12 +190,20 @@ class Store:
         self._update(lambda pointer: pointer.forgetting(condemned))
         return list(condemned)
 
-    def _checked(self, version: str, pointer: Pointer) -> str:
-        """The version, if it loads and is not being deleted."""
-        self.load(version)
-        if version in pointer.pruning or not self._storage.has(version):
-            raise self._no_such(version)
-        return version
+    def _checker(self) -> Callable[[str, Pointer], str]:
+        """Gives back a version if it loads and is not being deleted.
+
+        Loading is slow, so a second attempt that loaded again would lose its race again.
+        """
+        load = cache(self.load)
+
+        def checked(version: str, pointer: Pointer) -> str:
+            load(version)
+            if version in pointer.pruning or not self._storage.has(version):
+                raise self._no_such(version)
+            return version
+
+        return checked
 
     def _tagged_pointer(self) -> tuple[Pointer, object]:
         found = self._storage.read_pointer()
