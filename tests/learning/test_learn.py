@@ -47,6 +47,14 @@ def test_it_waits_for_a_hundred_expected_clicks_and_for_open_windows(site):
     assert site.learn().json["rows"] == few + more
 
 
+def test_it_says_what_the_window_keeps_out(site):
+    site.serve(2000)
+    assert re.search(r"Left out: [\d,]+ events", site.run("learn", site.log, "--window", 30).out)
+    site.now = time.time() - 600
+    site.serve()
+    assert "--window" in site.run("learn", site.log, "--window", 3600).out
+
+
 @pytest.mark.parametrize("level", [0, 0.3])
 def test_a_log_that_lost_its_clicks_is_held_until_it_is_skipped(site, level):
     live = site.store.live()

@@ -102,6 +102,8 @@ def turn_lines(turn: "Turn", store: str) -> list[str]:
     if not made or not made.verdict:
         return [_summary(turn, store)]
     notes = made.child.model.card["notes"] if made.child else []
+    if late := made.joined.events.late:
+        notes = [*notes, f"Left out: {late:,} events that came after their --window had closed."]
     return [*calibration_lines(made.joined.versions.values()), *notes, _summary(turn, store)]
 
 
@@ -179,7 +181,8 @@ def _outcome(turn: "Turn", store: str, arm: "Arm") -> str:
             return _held(turn, store, in_trial=arm == "trial" or turn.trial is not None)
     if made and made.joined.requests:
         return _waiting(made, arm)
-    return f"Nothing is new{f' since {turn.learnt_until}' if turn.learnt_until else ''}."
+    since = f" since {turn.learnt_until}" if turn.learnt_until else ""
+    return f"Nothing is new{since}. A request is learnt once its --window for clicks has closed."
 
 
 def _waiting(made: "Round", arm: "Arm") -> str:
