@@ -38,6 +38,12 @@ def test_python_values(predictor):
     assert len(predictor.predict({"site": "news"} for _ in range(10_001))) == 10_001
 
 
+@pytest.mark.parametrize("candidates", [pd.DataFrame({"id": ["a"]}), "abc"])
+def test_neither_column_names_nor_letters_are_ranked(predictor, candidates):
+    with pytest.raises(RequestError, match="candidates"):
+        predictor.rank(CONTEXT, candidates)
+
+
 def test_ranking(predictor):
     assert [ad["id"] for ad in predictor.rank(CONTEXT, [0, {"id": "11"}, 1], top_k=1)] == ["11"]
 

@@ -90,18 +90,19 @@ class Predictor:
 
         With a table of ads, no candidates means every ad. The options are those of `/rank`.
         """
-        if candidates is not None and not self._runtime.ads:
+        candidates = _listed(candidates, "candidates")
+        if isinstance(candidates, list) and not self._runtime.ads:
             candidates = [
                 each if isinstance(each, Mapping) else {"id": each} for each in candidates
             ]
         rules = {
             "where": where,
-            "exclude": _listed(exclude),
+            "exclude": _listed(exclude, "exclude"),
             "max_per": max_per,
             "auction": auction,
         }
         options = {"top_k": top_k, "min_score": min_score, "explore": explore, "seed": seed}
-        sent = {"context": context, "candidates": _listed(candidates), "explain": explain}
+        sent = {"context": context, "candidates": candidates, "explain": explain}
         request = _checked(parse_rank, **sent, **rules, **options)
         return self._runtime.rank(request, time.time()).reply["ranked"]
 
@@ -119,8 +120,11 @@ def _table_of(ads: Any, model: Model) -> AdTable:
     return ads_of_frame(ads, model)
 
 
-def _listed(values: Iterable[Any] | None) -> Any:
+def _listed(values: Iterable[Any] | None, name: str) -> Any:
     """As a list, which can be read twice. Text stays, to be refused and not taken for letters."""
+    if hasattr(values, "columns"):
+        fault = "a data frame is no list: pass its column of ids, and the frame to load(ads=...)"
+        raise RequestError(fault, (name,))
     return values if values is None or isinstance(values, str) else list(values)
 
 
