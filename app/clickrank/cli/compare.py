@@ -88,7 +88,7 @@ def _verdict(comparison: "Comparison") -> str:
         return (
             "The split is wrong, so these figures cannot be trusted: the trial arm has "
             f"{arms.observed_share:.2%} of the units, and {arms.share:.2%} was asked for. Check "
-            "that every replica can load both versions, and that its log reaches this folder."
+            "that this folder holds the whole log, and that nothing drops one arm's requests."
         )
     if not (ratio := arms.revenue_ratio):
         return f"{VERDICTS[arms.verdict]}."
