@@ -156,6 +156,15 @@ def test_a_workbook_is_read_as_its_csv(tmp_path):
     assert cells(several, sheet="June") == wanted
 
 
+def test_a_folder_gives_its_workbooks_unless_one_was_also_exported(tmp_path):
+    workbook(tmp_path / "1.xlsx", Ads=[["ad", "click"], ["a", 1]])
+    (tmp_path / "2.csv").write_text("ad,click\nb,0\n")
+    assert cells(tmp_path)["ad"] == ["a", "b"]
+    (tmp_path / "1.csv").write_text("ad,click\na,1\n")
+    with pytest.raises(LogError, match=r"1\.xlsx and .*1\.csv may hold the same rows"):
+        cells(tmp_path)
+
+
 def parquet(path, **columns):
     path.parent.mkdir(parents=True, exist_ok=True)
     pq.write_table(pa.table(columns), path)

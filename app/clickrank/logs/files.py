@@ -21,7 +21,7 @@ from isal import igzip, isal_zlib
 from clickrank.buckets import SCHEME
 from clickrank.errors import LogError
 from clickrank.logs.limits import MAX_LINE_BYTES, line_too_long
-from clickrank.logs.naming import is_log, is_match, natural_order
+from clickrank.logs.naming import is_log, is_match, natural_order, workbook_and_export
 from clickrank.logs.remote import RemoteObject, find_objects
 
 SMALL_BYTES = 8 << 20
@@ -92,7 +92,13 @@ def find_files(source: str, cleanup: ExitStack) -> list[File]:
         return [temporary_copy("standard input", sys.stdin.buffer, cleanup)]
     files = _remote_files(source) if source.startswith(SCHEME) else _local_files(source, cleanup)
     if not files:
-        raise LogError(f"{source}: holds no CSV, TSV, Parquet or JSON Lines files.")
+        raise LogError(
+            f"{source}: holds no CSV, TSV, Parquet or JSON Lines files, and no workbook."
+        )
+    if twins := workbook_and_export([file.name for file in files]):
+        raise LogError(
+            f"{' and '.join(twins)} may hold the same rows: remove one, or name the files to read."
+        )
     return sorted(files, key=lambda file: natural_order(file.name))
 
 

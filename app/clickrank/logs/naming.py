@@ -6,10 +6,10 @@ from fnmatch import fnmatchcase
 from itertools import takewhile
 from pathlib import PurePath
 
-LOG_NAME = re.compile(
-    r"(?!readme|license)([^.]+|.+\.(csv|tsv|txt|jsonl?|ndjson|parquet|pq|log))(\.(gz|zstd?|bz2))?",
-    re.IGNORECASE,
-)
+WORKBOOKS = "xlsx?|ods"
+FORMATS = f"csv|tsv|txt|jsonl?|ndjson|parquet|pq|log|{WORKBOOKS}"
+LOG_NAME = re.compile(rf"(?i)(?!readme|license)([^.]+|.+\.({FORMATS}))(\.(gz|zstd?|bz2))?")
+WORKBOOK = re.compile(rf"(?i)(.+)\.({WORKBOOKS})")
 WILDCARD = re.compile(r"[*?[]")
 
 
@@ -33,6 +33,13 @@ def is_named_by(file: PurePath, pattern: PurePath) -> bool:
     return is_match(file, pattern) or any(
         is_match(folder, pattern) and is_log(file.relative_to(folder)) for folder in file.parents
     )
+
+
+def workbook_and_export(names: Sequence[str]) -> tuple[str, str] | None:
+    """A workbook and a file of the same name in another format, which may hold the same rows."""
+    books = {found[1]: name for name in names if (found := WORKBOOK.fullmatch(name))}
+    pairs = ((books.get(name.rpartition(".")[0], name), name) for name in names)
+    return next(((book, name) for book, name in pairs if book != name), None)
 
 
 def natural_order(name: str) -> str:
