@@ -13,7 +13,7 @@ from clickrank.features.layouts import RecordLayout
 from clickrank.features.recipe import Field
 from clickrank.features.records import CACHED_LAYOUTS, Record
 from clickrank.features.texts import texts_of
-from clickrank.serving.ads.ids import ABSENT, find_rows
+from clickrank.serving.ads.ids import ABSENT, find_rows, id_keys
 from clickrank.serving.ads.table import AdTable
 
 
@@ -24,6 +24,7 @@ class TableFill:
         recipe = encoder.recipe
         self.fields = ads.fields
         self._encoder, self._ads = encoder, ads
+        self._field_names = {canonical(recipe.fields[field].name) for field in ads.fields}
         self._id_names = [name for name in (recipe.ad_id, ads.id_column) if name]
         self._id = Field(name=ads.id_column, kind=Kind.CATEGORY, normalize=recipe.normalizes_ids)
         self._id_name_of = lru_cache(CACHED_LAYOUTS)(self.id_name)
@@ -36,14 +37,16 @@ class TableFill:
 
     def rows_of_ids(self, ids: Any) -> Array:
         """The table's row, or ABSENT, for each text of a list or an Arrow array."""
-        rows = np.empty(len(ids), np.int64)
-        find_rows(np.maximum(texts_of(self._id, ids).codes(), 1), self._ads.index, rows)
-        return rows
+        return self._rows_of_keys(np.maximum(texts_of(self._id, ids).codes(), 1))
 
     def rows_of_records(self, records: Sequence[Record]) -> Array:
         names = map(self._id_name_of, map(tuple, records))
-        pairs = zip(records, names, strict=True)
-        return self.rows_of_ids([record[name].decode() if name else "" for record, name in pairs])
+        ids = [record[name] if name else b"" for record, name in zip(records, names, strict=True)]
+        return self._rows_of_keys(id_keys(ids, self._id.normalize))
+
+    def may_fill(self, layouts: Iterable[RecordLayout]) -> bool:
+        """Whether any row lacks a field that the table has."""
+        return not all(self.fields <= layout.fields for layout in layouts)
 
     def filled(self, cells: Cells, layouts: Sequence[RecordLayout], rows: Array) -> Cells:
         """Writes into `cells`. There is a layout for each row, or one for them all."""
@@ -56,13 +59,16 @@ class TableFill:
 
     def record(self, sent: Record) -> Record:
         """The raw texts that the row is scored with."""
-        rows = self.rows_of_records([sent])
-        if rows[0] == ABSENT:
+        wanted = self._field_names.difference(map(canonical, sent))
+        if not wanted or (rows := self.rows_of_records([sent]))[0] == ABSENT:
             return sent
         texts = {self._id_names[0]: self._ads.ids[rows[0]], **self._ads.records(rows)[0]}
-        given = (self._encoder.recipe.fields[field].name for field in self.fields)
-        wanted = set(map(canonical, given)).difference(map(canonical, sent))
         return {name: text for name, text in texts.items() if canonical(name) in wanted} | sent
+
+    def _rows_of_keys(self, keys: Array) -> Array:
+        rows = np.empty(len(keys), np.int64)
+        find_rows(keys, self._ads.index, rows)
+        return rows
 
     def _lacking_fields(self, layout: RecordLayout) -> Array:
         """For each of the model's fields, whether the table gives it to such a row."""

@@ -4,6 +4,8 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from clickrank.compiled import Array
 from clickrank.features.encoder import Cells
 from clickrank.features.marks import has_too_many_marks
@@ -92,10 +94,10 @@ class ModelRuntime:
         """The records' cells, their probabilities, their tally and the names that were ignored."""
         cells, layouts = self._rows.read(records, now, place)
         supplied = NO_FIELDS
-        if self._fill:
+        if self._fill and self._fill.may_fill(layouts):
             ads = self._fill.rows_of_records(records)
-            cells = self._fill.filled(cells, layouts, ads)
-            supplied = self._fill.fields if (ads != ABSENT).any() else NO_FIELDS
+            if np.count_nonzero(ads != ABSENT):
+                cells, supplied = self._fill.filled(cells, layouts, ads), self._fill.fields
         ignored = self._rows.ignored(layouts, supplied, place)
         log_odds, tally = self.model.score(cells)
         return cells, sigmoid(log_odds), tally, ignored

@@ -1,6 +1,6 @@
 """Candidates' ids. Two ids are the same where two categories would be: 7, 7.0 and "7" are."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from decimal import Decimal
 from typing import cast
@@ -30,8 +30,8 @@ class RepeatedIdError(RequestError):
         self.row = row
 
 
-def as_sent(ad_id: AdId) -> str | int | float:
-    return ad_id.decode() if isinstance(ad_id, bytes) else ad_id
+def as_sent(ids: Iterable[AdId]) -> list[str | int | float]:
+    return [each.decode() if isinstance(each, bytes) else each for each in ids]
 
 
 def id_texts(ids: Sequence[AdId]) -> Sequence[bytes]:

@@ -42,7 +42,7 @@ class CandidateSet(NamedTuple):
         ids = self.ids
         if type(ids) is PackedTexts:
             return ids.decoded(places)
-        return [as_sent(ids[at]) for at in places.tolist()]
+        return as_sent(map(ids.__getitem__, places.tolist()))
 
     def without(self, places: Array, reason: str) -> "CandidateSet":
         """Skips the candidates where `places` is true, and lists as many as a reply may hold."""
