@@ -36,6 +36,7 @@ def test_every_route_gives_the_probability_that_was_ranked(store, ads, tmp_path)
         predicted, explained = post("/predict", features=row), post("/explain", features=row)
         assert predicted["probability"] == expected and "missing_fields" not in predicted
         assert post("/predict/batch", instances=[row, ROW])["probabilities"] == [expected] * 2
+        assert post("/predict/batch", instances=[])["probabilities"] == []
         assert explained["probability"] == expected
         assert {term["term"]: term["value"] for term in explained["terms"]}["topic"] == "t1"
 
@@ -93,5 +94,6 @@ def test_a_notebook_ranks_as_the_server_does(store, ads, tmp_path):
     assert [ad["id"] for ad in expected] == ["7", "9"] and expected[0]["price"] >= 0.1
     for table in (ads, str(ads), pd.read_csv(io.StringIO(ADS))):
         assert load(store, ads=table).rank(CONTEXT, **rules) == expected
-    ranked = load(store, ads=ads).rank(CONTEXT, pl.Series([9, 7]))
+    with pytest.warns(UserWarning, match="1 of the candidates, such as 404"):
+        ranked = load(store, ads=ads).rank(CONTEXT, pl.Series([9, 404, 7]))
     assert [ad["id"] for ad in ranked] == [7, 9]

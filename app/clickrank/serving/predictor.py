@@ -8,6 +8,7 @@ from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar, cast, overload
+from warnings import warn
 
 import numpy as np
 from pydantic_core import PydanticSerializationError, to_json
@@ -104,7 +105,11 @@ class Predictor:
         options = {"top_k": top_k, "min_score": min_score, "explore": explore, "seed": seed}
         sent = {"context": context, "candidates": candidates, "explain": explain}
         request = _checked(parse_rank, **sent, **rules, **options)
-        return self._runtime.rank(request, time.time()).reply["ranked"]
+        reply = self._runtime.rank(request, time.time()).reply
+        if skipped := reply.get("skipped"):
+            example = "{id!r} ({reason})".format_map(skipped[0])
+            warn(f"Skipped {len(skipped)} of the candidates, such as {example}.", stacklevel=2)
+        return reply["ranked"]
 
     def explain(self, features: Features) -> Explanation:
         """The probability, with the intercept and each term's share of the log-odds."""
