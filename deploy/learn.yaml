@@ -21,7 +21,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: learn
-          image: registry.example/clickrank:0.1.0
+          image: registry.example/clickrank:0.2.0
           args: [learn, /feedback, --every, "600", --store, "s3://my-bucket/models"]
           envFrom:
             - secretRef: {name: clickrank-train}

@@ -24,7 +24,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: serve
-          image: registry.example/clickrank:0.1.0
+          image: registry.example/clickrank:0.2.0
           args: [serve, --log-dir, /feedback, --store, "s3://my-bucket/models"]
           envFrom:
             - secretRef: {name: clickrank-serve}

@@ -27,7 +27,7 @@ spec:
             seccompProfile: {type: RuntimeDefault}
           containers:
             - name: train
-              image: registry.example/clickrank:0.1.0
+              image: registry.example/clickrank:0.2.0
               args: [train, "s3://my-bucket/logs/", --promote, --store, "s3://my-bucket/models"]
               envFrom:
                 - secretRef: {name: clickrank-train}
