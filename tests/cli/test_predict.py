@@ -44,6 +44,7 @@ def test_cells_come_out_as_they_went_in(predict):
     ]
     written = predict(text(rows, [*HEADER, "note"]))
     assert all(0 < float(row.pop("probability")) < 1 for row in written)
+    rows[0]["note"] = "'=1+1"  # So that a spreadsheet shows it, and does not run it.
     assert written == [{name: str(cell) for name, cell in row.items()} for row in rows]
 
 

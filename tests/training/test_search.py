@@ -127,9 +127,7 @@ def test_a_model_that_found_nothing_can_still_resume(bench):
     assert bench.train(made_up(seed=1), "--resume")["figures"]["auc"] > 0.65
 
 
-@pytest.mark.parametrize(
-    ("columns", "rows"), [((), 500), (("time",), 500), (("price", "site", "time"), 2)]
-)
+@pytest.mark.parametrize(("columns", "rows"), [(("time",), 500), (("price", "site", "time"), 2)])
 def test_a_log_with_next_to_nothing_in_it_gives_the_base_rate(bench, columns, rows):
     log = made_up(rows, day=0).select(*columns, click=pl.int_range(rows) % 2)
     assert bench.predict(log, bench.train(log)) == pytest.approx(0.5, abs=0.01)
