@@ -12,7 +12,7 @@ from clickrank.compiled import Array, kernel, reordering_kernel
 
 FOLDS = 4
 LANES = 2 * FOLDS
-FIRST_HALF, SECOND_HALF = np.s_[:, :FOLDS], np.s_[:, FOLDS:]
+FIRST_HALF = np.s_[:, :FOLDS]
 VECTOR, INDEX = ir.VectorType(ir.FloatType(), LANES), ir.IntType(32)
 
 
