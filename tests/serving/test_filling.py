@@ -93,7 +93,8 @@ def test_a_notebook_ranks_as_the_server_does(store, ads, tmp_path):
         expected = client.post("/rank", json={"context": CONTEXT, **rules}).json()["ranked"]
     assert [ad["id"] for ad in expected] == ["7", "9"] and expected[0]["price"] >= 0.1
     for table in (ads, str(ads), pd.read_csv(io.StringIO(ADS))):
-        assert load(store, ads=table).rank(CONTEXT, **rules) == expected
+        with pytest.warns(UserWarning, match="no bid"):
+            assert load(store, ads=table).rank(CONTEXT, **rules) == expected
     with pytest.warns(UserWarning, match="1 of the candidates, such as 404"):
         ranked = load(store, ads=ads).rank(CONTEXT, pl.Series([9, 404, 7]))
     assert [ad["id"] for ad in ranked] == [7, 9]
