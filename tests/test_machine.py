@@ -39,3 +39,15 @@ def test_the_tightest_limit_along_the_own_path_holds(tmp_path, monkeypatch, memb
     monkeypatch.setattr(machine, "MEMBERSHIP", tmp_path / "membership")
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
     assert (machine.cores(), machine.memory()) == (2, 3_000_000)
+
+
+def test_reading_ahead_keeps_the_order_and_the_place_of_an_error(monkeypatch):
+    def items():
+        yield from (None, 1, 2)
+        raise KeyError
+
+    monkeypatch.setenv("CLICKRANK_THREADS", "2")
+    ahead = machine.read_ahead(items())
+    assert [next(ahead) for _ in range(3)] == [None, 1, 2]
+    with pytest.raises(KeyError):
+        next(ahead)

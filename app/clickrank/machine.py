@@ -3,8 +3,10 @@
 import math
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
+from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
@@ -55,6 +57,18 @@ def ordered_map(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterat
             yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def read_ahead(items: Generator[Item, None, None]) -> Iterator[Item]:
+    """The same items, each made on another thread while the one before it is being used."""
+    if threads() == 1:
+        yield from items
+        return
+    with closing(items), ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(lambda: list(islice(items, 1)))
+        while ready := coming.result():
+            coming = reader.submit(lambda: list(islice(items, 1)))
+            yield from ready
 
 
 def side_by_side(*jobs: Callable[[], object]) -> None:

@@ -24,7 +24,7 @@ from clickrank.logs.sniffing.profile import Profile
 from clickrank.logs.sniffing.resolver import FormatResolver
 from clickrank.logs.sniffing.sampling import profile_columns
 from clickrank.logs.totals import Filler, count_columns
-from clickrank.machine import ordered_map
+from clickrank.machine import ordered_map, read_ahead
 
 Result = TypeVar("Result")
 Job = Callable[[], Batch]
@@ -107,7 +107,7 @@ class Log:
     def read(self, schema: ReadSchema, work: Callable[[Batch], Result]) -> Iterator[Result]: ...
     def read(self, schema: ReadSchema, work: Callable[[Batch], Any] = lambda batch: batch) -> Any:
         """`work` of every batch, in order. Parsing and `work` run on threads."""
-        return ordered_map(lambda job: work(job()), self._jobs(schema, share=1))
+        return ordered_map(lambda job: work(job()), read_ahead(self._jobs(schema, share=1)))
 
     def sample(self, schema: ReadSchema, rows: int, thorough: bool = False) -> Batch:
         """About so many rows, in order: runs spread over the log or, if thorough, single rows."""
