@@ -171,7 +171,7 @@ class Log:
             self.fillers[key] = Filler.of(*key)
         return self.fillers[key]
 
-    def _jobs(self, schema: ReadSchema, share: float) -> Iterator[Job]:
+    def _jobs(self, schema: ReadSchema, share: float) -> Generator[Job, None, None]:
         """At least one job, so that even a log without rows has columns."""
         checked = {source: _checked(source, schema) for source in self.sources}
         raw = common_schema([each.schema for each in checked.values()]) if schema.keep_raw else None
