@@ -49,7 +49,11 @@ def runs_of(categories: Iterable[Groups], rows: int) -> Array:
     is_same = np.zeros(rows - 1, bool)
     for values in categories:
         repeats = values.keys[1:] == values.keys[:-1]
-        is_local = np.count_nonzero(repeats) > SEARCH.local_share * (rows - values.size)
+        # A very common value, like the id of all unknown devices, has neighbours by chance.
+        counts = np.bincount(values.keys)
+        chance = counts @ (counts - 1) / rows
+        most = rows - values.size
+        is_local = np.count_nonzero(repeats) - chance > SEARCH.local_share * max(most - chance, 0)
         if is_local and values.size > SEARCH.fewest_runs and values.size < 0.9 * rows:
             is_same |= repeats
     runs = np.append(0, np.cumsum(~is_same))
