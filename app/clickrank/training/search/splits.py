@@ -51,7 +51,7 @@ def runs_of(categories: Iterable[Groups], rows: int) -> Array:
         repeats = values.keys[1:] == values.keys[:-1]
         # A very common value, like the id of all unknown devices, has neighbours by chance.
         counts = np.bincount(values.keys)
-        chance = counts @ (counts - 1) / rows
+        chance = float(counts @ (counts - 1)) / rows
         most = rows - values.size
         is_local = np.count_nonzero(repeats) - chance > SEARCH.local_share * max(most - chance, 0)
         if is_local and values.size > SEARCH.fewest_runs and values.size < 0.9 * rows:
