@@ -21,7 +21,7 @@ from clickrank.serving.reloading.reloader import ModelReloader
 from clickrank.serving.requests import BatchRequest, FeedbackRequest, PredictRequest, RankRequest
 from clickrank.serving.rows import Answer
 from clickrank.serving.runtime import ModelRuntime
-from clickrank.serving.trials import Features, Predictions, arm_of
+from clickrank.serving.trials import Features, arm_of
 
 MANY_ROWS = 500
 """More rows than this, read from a request or written to a reply, are work for another thread."""
@@ -55,7 +55,7 @@ class Endpoints:
         runtime, _ = self._assigned(body["features"])
         return self._counted(runtime, runtime.predict(body, time.time()))
 
-    async def predict_batch(self, body: BatchRequest) -> Predictions:
+    async def predict_batch(self, body: BatchRequest) -> replies.Predictions:
         """The click probability of each row, in order."""
         served, rows, now = self._reloader.served(), body["instances"], time.time()
         runtime, is_long = served.live, len(rows) > MANY_ROWS

@@ -18,7 +18,10 @@ class Prediction(Remarks):
 
 
 class Predictions(Remarks):
+    """`model_versions` names each row's version, if a trial put the rows in different arms."""
+
     probabilities: list[float]
+    model_versions: NotRequired[list[str]]
 
 
 class Contribution(TypedDict):

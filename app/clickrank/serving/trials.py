@@ -6,7 +6,7 @@ The arm depends on the trial's id and the request alone, so all workers and repl
 import random
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple, NotRequired
+from typing import NamedTuple
 
 import numpy as np
 import xxhash
@@ -16,7 +16,6 @@ from clickrank.compiled import Array, kernel
 from clickrank.features.hashing import category_code
 from clickrank.features.marks import has_too_many_marks
 from clickrank.features.records import terminated
-from clickrank.serving import replies
 from clickrank.serving.requests import BatchRequest
 from clickrank.serving.rows import Answer
 from clickrank.serving.runtime import ModelRuntime
@@ -25,12 +24,6 @@ from clickrank.values.categories import normal_form
 
 Features = Mapping[str, bytes]
 HASHES = 2**64
-
-
-class Predictions(replies.Predictions):
-    """`model_versions` names each row's version, if a trial put the rows in different arms."""
-
-    model_versions: NotRequired[list[str]]
 
 
 class Draw(NamedTuple):
