@@ -1,7 +1,7 @@
 import pytest
 
 from clickrank.errors import OptionError
-from clickrank.features.recipe import read_recipe
+from clickrank.features.recipe_file import read_recipe, to_toml
 
 RECIPE = """
 label = "click"
@@ -22,7 +22,7 @@ def read(tmp_path, text):
 
 def test_a_written_recipe_reads_back_the_same(tmp_path):
     recipe = read(tmp_path, "\ufeff" + RECIPE)
-    assert read(tmp_path, recipe.to_toml()).model_dump() == recipe.model_dump()
+    assert read(tmp_path, to_toml(recipe)).model_dump() == recipe.model_dump()
     assert [recipe.term_label(term) for term in recipe.terms] == ["Site", "Site:km/h"]
 
 

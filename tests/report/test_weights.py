@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from clickrank.features.recipe import Field, Recipe, Term
+from clickrank.features.recipe_file import to_toml
 
 
 def by_name(document):
@@ -45,7 +46,7 @@ def test_a_numbers_resolutions_are_one_term(cli, train, plane, tmp_path):
     recipe = Recipe(
         label="click", fields=[Field(name="income", kind="number", bins=bins)], terms=terms
     )
-    (tmp_path / "recipe.toml").write_text(recipe.to_toml())
+    (tmp_path / "recipe.toml").write_text(to_toml(recipe))
     store = train(plane, "--recipe", tmp_path / "recipe.toml")
     cli("predict", tmp_path / "log.csv", "-o", tmp_path / "scored.csv", *store)
     scores = np.loadtxt(tmp_path / "scored.csv", delimiter=",", skiprows=1, usecols=-1)

@@ -6,7 +6,7 @@ import pytest
 
 import clickrank
 from clickrank.errors import RequestError
-from clickrank.features.recipe import read_recipe
+from clickrank.features.recipe_file import read_recipe
 from clickrank.store import open_store
 from clickrank.values.limits import MAX_ITEMS, MAX_VALUE_LENGTH
 

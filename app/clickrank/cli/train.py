@@ -77,7 +77,7 @@ def train(
 ) -> None:
     """Fit a model to click logs, and publish it as a new version."""
     from clickrank.cli.training_output import ShownProgress
-    from clickrank.features.recipe import read_recipe
+    from clickrank.features.recipe_file import read_recipe
     from clickrank.solvers import Settings
     from clickrank.store import open_store
     from clickrank.training.options import Declared, Options

@@ -6,19 +6,15 @@ A *derived number* relates two fields, as `hours(published,time)` does, and has 
 A *term* is one factor or a cross of several, and has one weight for each of its values.
 """
 
-import re
-import tomllib
 from collections import Counter
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
 from itertools import pairwise
-from pathlib import Path
 from typing import Annotated, Literal, NamedTuple, Self
 from zoneinfo import ZoneInfo
 
 import pydantic
-import tomli_w
 
 from clickrank.columns import Kind, canonical
 from clickrank.errors import OptionError
@@ -27,16 +23,6 @@ from clickrank.values.spelling import Spelling
 MAX_FACTORS = 4
 MAX_TERMS = 65_535
 Penalty = Annotated[float, pydantic.Field(ge=0)]
-
-ITEM_A_LINE = re.compile(r"\[\n((?:[^{\n].*,\n)*?[^{\n].*),\n\]")
-"""How the TOML writer lays out a list of values, which reads better on one line."""
-
-HEADING = """\
-# A clickrank recipe. Edit it, and pass it back with: clickrank train FILE --recipe THIS_FILE
-# A term lists one to four factors: site, price/16 (the bins named 16), rooms/exact, time/hour,
-# time/weekday. A larger penalty holds its weights closer to zero.
-
-"""
 
 
 class View(IntEnum):
@@ -262,15 +248,6 @@ class Recipe(Frozen, frozen=True):
         kept = {name: getattr(self, name) for name in type(self).model_fields}
         return checked_recipe(kept | changes, "the recipe")
 
-    def to_toml(self) -> str:
-        content = self.model_dump(mode="json", exclude_defaults=True)
-        terms = [term.model_dump(mode="json", exclude_none=True) for term in self.terms]
-        settings = {"hash_version": self.hash_version, "time_zone": self.time_zone}
-        text = tomli_w.dumps(settings | content | {"terms": terms}, indent=0)
-        return HEADING + ITEM_A_LINE.sub(
-            lambda items: "[" + items[1].replace(",\n", ", ") + "]", text
-        )
-
     @pydantic.model_validator(mode="after")
     def _check(self) -> Self:
         if len(self.field_numbers) < len(self.fields):
@@ -333,14 +310,6 @@ class Recipe(Frozen, frozen=True):
             raise ValueError(f"{name} crosses a plain number: use its bins or make it a category")
         if views.count(View.LIST) > 1:
             raise ValueError(f"{name} crosses two lists: a cross takes one at most")
-
-
-def read_recipe(path: Path) -> Recipe:
-    try:
-        content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (OSError, UnicodeError, tomllib.TOMLDecodeError) as error:
-        raise OptionError(f"{path}: cannot be read as a recipe in UTF-8 TOML: {error}") from None
-    return checked_recipe(content, str(path))
 
 
 def checked_recipe(content: dict[str, object], source: str) -> Recipe:

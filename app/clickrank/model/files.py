@@ -7,6 +7,7 @@ import numpy as np
 
 from clickrank.compiled import Array
 from clickrank.features.recipe import Recipe
+from clickrank.features.recipe_file import to_toml
 from clickrank.model.embedding import ENTRY, Blend, Embedding
 from clickrank.model.manifest import FORMAT_VERSION, Manifest, damaged, seal, verify
 from clickrank.model.model import Model
@@ -24,7 +25,7 @@ def write_model(folder: Path, model: Model) -> None:
     """Write the model beside whatever the folder holds, and seal all of it."""
     np.save(folder / WEIGHTS, model.table)
     np.save(folder / SKETCH, model.sketch)
-    (folder / RECIPE).write_text(model.recipe.to_toml(), encoding="utf-8")
+    (folder / RECIPE).write_text(to_toml(model.recipe), encoding="utf-8")
     manifest = Manifest(
         format_version=FORMAT_VERSION,
         version=model.version,
