@@ -193,3 +193,60 @@ def test_the_journal_gets_score_bid_and_price_but_no_terms(runtime):
     )
     scored = {key: reply["ranked"][0][key] for key in ("id", "probability", "score", "price")}
     assert calls[0][4] == [scored | {"bid": 2.0, "features": {}}]
+
+
+SPELLINGS = {
+    "flags": (["1", "true", "0", "TRUE"], True, "abd"),
+    "digits": (["1", "0", "0", "1"], True, "ad"),
+    "words": (["True", "false", "", "true"], 1, "ad"),
+    "padded": (["1.5", "1.50", "15", "1.500"], 1.5, "abd"),
+    "padded among words": (["1.5", "1.50", "large", "1.5.0"], "1.500", "ab"),
+    "separated": (["DE|AT", "FR", "AT", "CH|FR"], "AT", "ac"),
+    "a name with parts": (["Spring|Video", "Fall|Text", "Spring|Video"], "Spring|Video", "ac"),
+    "ids": (["aZ", "Az", "aZ", "007"], "aZ", "ac"),
+}
+ONLY_IN_TABLES = {
+    "money": (["$12", "$12.00", "$3.50", "$1,200.00"], 12, "ab"),
+    "times": (["2026-01-05 09:30", "2026-01-06 09:30"], "2026-01-05T14:30:00Z", "a"),
+    "carets": (["DE^AT", "FR", "AT", "CH^FR"], "AT", "ac"),
+}
+
+
+def with_column(tmp_path, source, name, cells):
+    """A runtime, and the candidates that it needs, for ads that have these cells."""
+    ads = dict(zip("abcd", cells, strict=False))
+    if source == "inline":
+        sent = [{"id": ad, "features": {name: cell}} for ad, cell in ads.items()]
+        return ModelRuntime(trained().model), {"candidates": sent}
+    rows = "".join(f'{ad},"{cell}"\n' for ad, cell in ads.items())
+    runtime = served(tmp_path / "ads.csv", f"id,{name}\n{rows}")
+    sent = [{"id": "a", "features": {name: cells[0]}}, *list(ads)[1:]]
+    return runtime, {"candidates": sent} if source == "mixed" else {}
+
+
+@pytest.mark.parametrize(
+    ("source", "case"),
+    [("inline", case) for case in SPELLINGS]
+    + [(source, case) for source in ("table", "mixed") for case in SPELLINGS | ONLY_IN_TABLES],
+)
+def test_a_field_that_the_model_does_not_read_is_read_as_one_would_be(tmp_path, source, case):
+    cells, wanted, holders = (SPELLINGS | ONLY_IN_TABLES)[case]
+    runtime, request = with_column(tmp_path, source, "extra", cells)
+    assert ids(runtime, where={"extra": wanted}, **request) == set(holders)
+    assert len(ids(runtime, max_per={"extra": 1}, **request) & set(holders)) == 1
+
+
+@pytest.mark.parametrize("source", ["inline", "table", "mixed"])
+@pytest.mark.parametrize(
+    ("name", "cells", "wanted"),
+    [
+        ("device", ["Phone", "phone", "desktop"], "PHONE"),
+        ("tags", ["['Cats', 'golf']", "['cats']", "['golf']"], "CATS"),
+        ("price", ["1", "1.0", "0"], True),
+    ],
+)
+def test_a_field_of_the_model_is_read_as_the_model_reads_it(tmp_path, source, name, cells, wanted):
+    runtime, request = with_column(tmp_path, source, name, cells)
+    request["context"] = {}
+    assert ids(runtime, where={name: wanted}, **request) == {"a", "b"}
+    assert len(ids(runtime, max_per={name: 1}, **request) & {"a", "b"}) == 1

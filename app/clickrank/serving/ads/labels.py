@@ -1,18 +1,28 @@
 """One field of some ads, as the rules of a slate read it: a 64-bit key for each value or item.
 
-Two texts are equal where two categories would be, and `true` is also `True` and `TRUE`.
+Two texts are equal where two categories would be, and `true`, `True` and `TRUE` are also 1.
 """
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
-from clickrank.compiled import Array, kernel, read_only
-from clickrank.features.hashing import MISSING, PRIME_1, avalanche
+from clickrank.compiled import Array, inlined, kernel, read_only
+from clickrank.features.hashing import (
+    MINUS,
+    MISSING,
+    NINE,
+    POINT,
+    PRIME_1,
+    ZERO,
+    avalanche,
+    category_span,
+)
 from clickrank.features.texts import Texts
 
-TRUTHS = {"True": "true", "TRUE": "true", "False": "false", "FALSE": "false"}
+TRUTHS = {"true": "1", "True": "1", "TRUE": "1", "false": "0", "False": "0", "FALSE": "0"}
 SIEVE = np.uint64(4095)
 """A key's low bits rule out most keys without a search."""
 
@@ -28,13 +38,13 @@ class Labels(NamedTuple):
     keys: Array
 
     @classmethod
-    def of_texts(cls, column: Any) -> "Labels":
-        """From a list of strings, or an Arrow array or dictionary."""
-        texts = Texts.of(column)
+    def of_texts(cls, texts: Texts, trims_decimals: bool) -> "Labels":
         distinct = Texts(texts.data, texts.starts, texts.ends)
-        items, values = distinct.normalized(are_lists=True).items()
+        items, values = distinct.items()
+        if trims_decimals:
+            items.ends = _trimmed_decimals(read_only(items.data), items.starts, items.ends)
         keys = items.codes()
-        _respell(keys, Texts.of([*TRUTHS, *TRUTHS.values()]).codes().reshape(2, -1))
+        _respell(keys, _truth_keys())
         picks = np.arange(len(texts)) if texts.picks is None else texts.picks
         present = keys != MISSING
         return _labels(picks, np.bincount(values[present], minlength=len(distinct)), keys[present])
@@ -64,9 +74,18 @@ class Labels(NamedTuple):
         sizes = np.concatenate([np.diff(self.starts), np.diff(own.starts)])
         return _labels(picks, sizes, np.concatenate([self.keys, own.keys]))
 
+    def wholes(self) -> Array:
+        """One key for each value that is not missing. That of a single item is the item's own."""
+        return np.add.reduceat(self.keys, self.starts[:-1][np.diff(self.starts) > 0])
+
     def keep_holders(self, wanted: Array, eligible: Array) -> None:
-        """Clears `eligible` for each ad that has none of these keys, which are sorted."""
-        _keep_holders(self.picks, self.starts, are_among(self.keys, wanted), eligible)
+        """Clears `eligible` for each ad that has none of these sorted keys, as an item or whole."""
+        _keep_holders(*self, wanted, eligible)
+
+
+@cache
+def _truth_keys() -> Array:
+    return Texts.of([*TRUTHS, *TRUTHS.values()]).codes().reshape(2, -1)
 
 
 def _labels(picks: Array, sizes: Array, keys: Array) -> Labels:
@@ -88,11 +107,18 @@ def are_among(keys: Array, wanted: Array) -> Array:
 
 
 @kernel
-def _keep_holders(picks: Array, starts: Array, is_wanted: Array, eligible: Array) -> None:
-    holds = np.zeros(len(starts) - 1, np.bool_)
+def _keep_holders(picks: Array, starts: Array, keys: Array, wanted: Array, eligible: Array) -> None:
+    is_wanted, holds = are_among(keys, wanted), np.zeros(len(starts) - 1, np.bool_)
+    lists, wholes, count = np.empty(len(holds), np.int32), np.empty(len(holds), np.uint64), 0
     for value in range(len(holds)):
+        whole = np.uint64(0)
         for at in range(starts[value], starts[value + 1]):
             holds[value] |= is_wanted[at]
+            whole += keys[at]
+        if starts[value + 1] - starts[value] > 1:
+            lists[count], wholes[count], count = value, whole, count + 1
+    for at, is_whole_wanted in enumerate(are_among(wholes[:count], wanted)):
+        holds[lists[at]] |= is_whole_wanted
     for ad in range(len(picks)):
         eligible[ad] &= holds[np.uint32(picks[ad])]
 
@@ -111,6 +137,30 @@ def _gathered(picks: Array, starts: Array, keys: Array, rows: Array) -> tuple[Ar
             taken[total + item] = keys[starts[picks[row]] + item]
         total += sizes[at]
     return sizes, taken
+
+
+@kernel
+def _trimmed_decimals(data: Array, starts: Array, ends: Array) -> Array:
+    """Where each text ends, without the last zeros of a fraction like 1.50."""
+    trimmed = ends.copy()
+    for text in range(len(starts)):
+        start, end = category_span(data, int(starts[text]), int(ends[text]))
+        if start < end and data[end - 1] == ZERO and _is_fraction(data, start, end):
+            while data[end - 1] == ZERO:
+                end -= 1
+            trimmed[text] = end
+    return trimmed
+
+
+@inlined
+def _is_fraction(data: Array, start: int, end: int) -> bool:
+    points = 0
+    for at in range(start + (data[start] == MINUS), end):
+        if data[at] == POINT:
+            points += 1
+        elif not ZERO <= data[at] <= NINE:
+            return False
+    return points == 1
 
 
 @kernel

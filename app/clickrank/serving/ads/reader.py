@@ -21,8 +21,8 @@ from clickrank.logs.formats.source import SKIP_CURE
 from clickrank.logs.usual_names import usual_column
 from clickrank.model.model import Model
 from clickrank.serving.ads.ids import RepeatedIdError, distinct_keys, index_of
-from clickrank.serving.ads.labels import Labels
 from clickrank.serving.ads.raw import BLOCK_ROWS, packed, raw_features, raw_records
+from clickrank.serving.ads.rule_columns import rule_columns
 from clickrank.serving.ads.table import BID_COLUMN, AdTable
 from clickrank.serving.ranking.candidates import ranked_fields
 
@@ -45,7 +45,7 @@ def _table(log: Log, path: Path, model: Model, for_journal: bool) -> AdTable:
         id_column, bid_column = _id_column(log, recipe, path), log.find(BID_COLUMN)
         kinds = _kinds(log, recipe) | {id_column: Kind.CATEGORY}
         kinds |= {bid_column: Kind.NUMBER} if bid_column else {}
-        batch = _read(log, kinds, recipe, path)
+        batch, profiles = _read(log, kinds, recipe, path), log.profile()
     ids = pc.utf8_trim_whitespace(batch.columns[id_column].fill_null(""))
     sources = _sources(batch, recipe, id_column)
     extra = {name for name in (id_column, bid_column) if name and not recipe.field(name)}
@@ -63,7 +63,7 @@ def _table(log: Log, path: Path, model: Model, for_journal: bool) -> AdTable:
         fields=ranked_fields(recipe, {recipe.field_numbers[canonical(name)] for name in sources}),
         bids=_bids(batch.columns[bid_column], ids, path) if bid_column else None,
         columns=columns,
-        labels=_labels(columns, cells, recipe, canonical(id_column)),
+        rule_columns=rule_columns(columns, profiles, model.encoder, id_column),
         records=partial(raw_records, columns, modelled),
         features=raw_features(batch.columns, recorded),
     )
@@ -137,20 +137,6 @@ def _bids(bids: Any, ids: pa.Array, path: Path) -> Array | None:
         ad = ids[np.argmax(bids < 0)].as_py()
         raise LogError(f"{path}: the bid of {ad!r} is negative: mend it.")
     return None if np.isnan(bids).all() else np.array(bids, float)
-
-
-def _labels(columns: dict[str, Any], cells: Cells, recipe: Recipe, ids: str) -> dict[str, Labels]:
-    """The ids also go by the model's name for them."""
-    labels = {}
-    for name, column in columns.items():
-        if not isinstance(column, np.ndarray):
-            labels[name] = Labels.of_texts(column)
-        elif column.ndim == 1:
-            # A cell has a time on the model's clock, as a request's time is read.
-            field = recipe.field_numbers.get(name)
-            numbers = column if field is None else cells.values[field].view(float)
-            labels[name] = Labels.of_numbers(numbers)
-    return labels | {canonical(recipe.ad_id or ids): labels[ids]}
 
 
 def _compact(column: Any) -> Any:

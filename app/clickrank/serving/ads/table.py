@@ -2,18 +2,25 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from clickrank.compiled import Array
 from clickrank.features.encoder import Cells
 from clickrank.features.records import Record
+from clickrank.serving.ads.label_reader import LabelReader
 from clickrank.serving.ads.labels import Labels
 from clickrank.serving.ads.packed import PackedTexts
 from clickrank.serving.ranking.candidate_set import NO_BID, CandidateSet
 
 BID_COLUMN = "bid"
+
+
+class RuleColumn(NamedTuple):
+    reader: LabelReader
+    """Reads a request's values as the column's were read."""
+    labels: Labels
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +37,7 @@ class AdTable:
     columns: Mapping[str, Any]
     """Every column, by its canonical name. The bid and the model's numbers, times and vectors are
     NumPy arrays; all others are Arrow dictionaries of the file's texts."""
-    labels: Mapping[str, Labels]
+    rule_columns: Mapping[str, RuleColumn]
     """The columns as rules read them, vectors aside. No request waits for one to be prepared."""
     records: Callable[[Array], list[Record]]
     """These rows' texts in the model's fields, for explanations."""

@@ -9,10 +9,11 @@ from clickrank.compiled import Array, kernel
 from clickrank.errors import RequestError
 from clickrank.model.model import Model
 from clickrank.serving.ads.ids import AdId, id_keys
+from clickrank.serving.ads.label_reader import Where
 from clickrank.serving.ads.labels import Labels, are_among
 from clickrank.serving.ads.table import AdTable
 from clickrank.serving.ranking.candidate_set import CandidateSet
-from clickrank.serving.ranking.rule_fields import RuleFields, Where
+from clickrank.serving.ranking.rule_fields import RuleFields
 from clickrank.serving.ranking.slate import Caps, Slate
 from clickrank.serving.requests import MAX_ROWS, RankRequest
 
@@ -65,8 +66,10 @@ class Rules:
 
     def warm_up(self) -> None:
         scores, eligible = np.ones(1), np.ones(1, bool)
-        labels = Labels.of_texts(["1e-05"]).take(np.zeros(1, np.int64))
-        labels.keep_holders(Labels.of_numbers(scores).keys, eligible)
+        self._fields.warm_up()
+        labels = Labels.of_numbers(scores).take(np.zeros(1, np.int64))
+        labels.keep_holders(labels.keys, eligible)
+        are_among(labels.keys, labels.keys)
         slate = Slate(scores, np.ones(1, bool), Caps.of([(labels, 1)], 1), 1)
         _prices(slate.order, slate.runners_up(scores, labels), scores, scores, 0.0, 0.0)
 
