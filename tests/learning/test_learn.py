@@ -125,7 +125,7 @@ def test_of_two_at_once_one_goes_live(site):
     assert site.learn().json["rows"] == 0 and site.learnt_rows() == rows
 
 
-@pytest.mark.parametrize("way_on", ["learn", "skip", "promote"])
+@pytest.mark.parametrize("way_on", ["learn", "skip", "promote", "trial"])
 def test_a_rollback_rewinds_and_pauses(site, way_on):
     undone = site.serve()
     site.learn()
@@ -135,6 +135,7 @@ def test_a_rollback_rewinds_and_pauses(site, way_on):
         "learn": ("learn", site.log),
         "skip": ("learn", site.log, "--skip-until", now_of(site)),
         "promote": ("promote", site.store.live()),
+        "trial": ("promote", site.store.live(), "--share", 0.1),
     }
     assert site.run(*ways[way_on]).code == 0
     rows = site.serve()

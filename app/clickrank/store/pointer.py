@@ -67,6 +67,10 @@ class Pointer:
         pointer = self.promoted(version) if arm == "live" else self
         return pointer.trying(self.trial and self.trial.advanced(arm, version))
 
+    def starting(self, trial: Trial) -> "Pointer":
+        """A promotion to a share of requests, which ends a rollback's pause as any other does."""
+        return replace(self, is_rolled_back=False, trial=trial)
+
     def trying(self, trial: Trial | None) -> "Pointer":
         return replace(self, trial=trial)
 

@@ -140,7 +140,7 @@ class Store:
                 return pointer
             tried = pointer.line(version)
             checked(tried[-1], pointer)
-            return pointer.trying(asked.between(pointer.line(pointer.history[-1]), tried))
+            return pointer.starting(asked.between(pointer.line(pointer.history[-1]), tried))
 
         return self._update(change).trial or asked
 
