@@ -88,6 +88,23 @@ def test_a_file_is_read_only_once_it_has_held_still(path, tmp_path, monkeypatch)
     assert not is_due(20)
 
 
+def test_a_file_written_in_place_is_read_only_once_it_is_closed(path, tmp_path, monkeypatch):
+    monkeypatch.setattr(ad_watcher, "STILL_SECONDS", 0)
+    path.write_text("ad_id,bid\n7,1\n")
+    watcher = ad_watcher.AdWatcher(path, tmp_path, for_journal=False)
+    watcher.table(trained().model)
+    with path.open("w") as file:
+        print("ad_id,bid\n7,2", file=file, flush=True)
+        assert not watcher.has_changed() and not watcher.has_changed()
+        print("8,3", file=file)
+    assert watcher.has_changed() and watcher.reload(trained().model).bids.tolist() == [2, 3]
+    with path.open("a") as abandoned:
+        print("9,", file=abandoned, flush=True)
+        (tmp_path / "new.csv").write_text("ad_id,bid\n7,4\n")
+        (tmp_path / "new.csv").replace(path)
+        assert watcher.has_changed() and watcher.reload(trained().model).bids.tolist() == [4]
+
+
 def test_a_copy_during_which_the_file_changed_is_thrown_away(path, tmp_path, monkeypatch):
     def copy_then_finish(source, target, copy=shutil.copyfile):
         copy(source, target)

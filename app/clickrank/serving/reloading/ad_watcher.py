@@ -13,6 +13,7 @@ from pathlib import Path
 from clickrank.errors import LogError
 from clickrank.model.model import Model
 from clickrank.serving.ads.table import AdTable
+from clickrank.serving.reloading.writes import Writes
 
 Stamp = tuple[int, int, int] | None
 STILL_SECONDS = 1.0
@@ -25,10 +26,14 @@ class AdWatcher:
         self._seen: Stamp = None
         self._seen_since = 0.0
         self._tried: Stamp = None
+        self._writes = Writes(path)
 
     def has_changed(self) -> bool:
-        """A file must hold still for a while, so as not to be read half written."""
+        """So as not to be read half written, a file must be closed, and hold still for a while."""
         self._look()
+        if self._writes.are_unfinished():
+            self._seen_since = time.monotonic()
+            return False
         return self._seen != self._tried and time.monotonic() - self._seen_since >= STILL_SECONDS
 
     def reload(self, model: Model) -> AdTable:
@@ -38,7 +43,7 @@ class AdWatcher:
         try:
             draft.parent.mkdir(mode=0o700, exist_ok=True)  # A cleaner may have removed it.
             shutil.copyfile(self._path, draft)
-            if self._stamp() != self._seen:
+            if self._writes.are_unfinished() or self._stamp() != self._seen:
                 raise LogError(f"{self._path} is being written: write it aside, then rename it.")
             table = self._read(draft, model)
             draft.replace(self._good)
