@@ -179,7 +179,7 @@ def _outcome(turn: "Turn", store: str, arm: "Arm") -> str:
             return f"Version {version} cannot learn, and is falling behind: {turn.fault}"
         case Status.HELD:
             return _held(turn, store, in_trial=arm == "trial" or turn.trial is not None)
-    if made and made.joined.requests:
+    if made and (made.joined.requests or made.joined.rows):
         return _waiting(made, arm)
     since = f" since {turn.learnt_until}" if turn.learnt_until else ""
     return f"Nothing is new{since}. A request is learnt once its --window for clicks has closed."

@@ -13,7 +13,7 @@ from clickrank.compiled import Array
 from clickrank.errors import LogError
 from clickrank.feedback.description import Description
 from clickrank.feedback.matching import EventCounts, EventMatcher
-from clickrank.feedback.options import JoinOptions, JoinRange
+from clickrank.feedback.options import Backlog, JoinOptions, JoinRange
 from clickrank.feedback.reading import EventReader, RankReader
 from clickrank.feedback.rows import NO_ROWS, JoinSchema, ShownAds
 from clickrank.feedback.segments import Segment, find_segments
@@ -47,6 +47,8 @@ class JoinResult:
     span: JoinRange
     reached: int
     """Just past the newest request taken."""
+    taken: dict[str, int]
+    """By a segment's name, the time just past its newest request that gave a row."""
     names: frozenset[str]
     """The canonical names that those requests had a value for."""
     requests: int
@@ -73,8 +75,11 @@ class FeedbackLog:
         if not self.segments:
             raise LogError(f"{folder}: holds no feedback log: name the folder of serve --log-dir.")
         margin = span.window if options.audit else 0
-        self.events = EventReader(self.segments, span.since, span.until + span.window)
-        self.ranks = RankReader(self.segments, span.since - margin, span.until + margin)
+        self._backlog = backlog = options.backlog or Backlog(span.since, {})
+        self.events = EventReader(self.segments, lambda _: backlog.since, span.until + span.window)
+        self.ranks = RankReader(
+            self.segments, lambda each: backlog.first_in(each.name) - margin, span.until + margin
+        )
         self.parts = _parts(self.events.segments + self.ranks.segments)
 
     def match(
@@ -82,11 +87,11 @@ class FeedbackLog:
     ) -> tuple[ServedAds, Array, EventCounts]:
         """The ads returned, their events as `EventMatcher.match` gives them, and the counts."""
         matcher = EventMatcher(scratch, self.parts, self.span)
-        served = ServedAds(scratch, self.span, matcher)
+        served = ServedAds(scratch, self.span, self._backlog, matcher)
         for batch in self.events:  # First: a server that still writes has then logged their ranks.
             matcher.add_events(batch)
-        for model, batch in self.ranks:
-            on_ranks(batch, served.add(model, batch, features))
+        for segment, model, batch in self.ranks:
+            on_ranks(batch, served.add(segment.name, model, batch, features))
         slots = matcher.match(served.rows)
         if self._options.audit and not self._options.assume_shown:
             check_impressions(self._folder, matcher.counts)
@@ -102,18 +107,20 @@ def join(
     """
     log = FeedbackLog(folder, options)
     versions: dict[str, Calibration] = {}
+    taken: dict[str, int] = {}
     with (
         table_writer(output, [segment.path for segment in log.segments]) as writer,
         # Beside the output, because a container's /tmp may well be memory.
         tempfile.TemporaryDirectory(prefix=".join-", dir=output.parent) as scratch,
     ):
         served, slots, counts = log.match(Path(scratch))
-        tables = _tables(served, slots, options, reader, versions)
+        tables = _tables(served, slots, options, reader, versions, taken)
         for table in tables if served.blocks else [NO_ROWS]:
             writer.write(table)
     return JoinResult(
         span=log.span,
         reached=served.reached,
+        taken=taken,
         names=frozenset(served.names),
         requests=served.requests,
         open_requests=served.later_requests if log.ends_early else 0,
@@ -148,18 +155,20 @@ def _tables(
     options: JoinOptions,
     reader: Description | None,
     versions: dict[str, Calibration],
+    taken: dict[str, int],
 ) -> Iterator[pa.Table]:
-    """The rows in order of time. Fills `versions` as it goes."""
+    """The rows in order of time. Fills `versions` and `taken` as it goes."""
     blocks = sorted(served.blocks, key=lambda block: block.first_time)
     models = {block.model.version: block.model for block in reversed(blocks)}
     readers = [*([reader] if reader else []), *models.values()]
     schema = JoinSchema(readers, served.names, served.lists, options.ignore)
 
-    def convert(block: ServedBatch) -> tuple[ShownAds, pa.Table]:
+    def convert(block: ServedBatch) -> tuple[str, ShownAds, pa.Table]:
         shown = ShownAds.of(block, events, options.assume_shown)
-        return shown, _by_time(schema.table(shown))
+        return block.segment, shown, _by_time(schema.table(shown))
 
-    def counted(shown: ShownAds, table: pa.Table) -> pa.Table:
+    def counted(segment: str, shown: ShownAds, table: pa.Table) -> pa.Table:
+        taken[segment] = int(np.max(times_of(table) + 1, initial=taken.get(segment, 0)))
         version = versions.setdefault(shown.model.version, Calibration(shown.model.version))
         version.rows += len(table)
         version.predicted_clicks += float(shown.probabilities().sum())

@@ -1,6 +1,7 @@
 """What a user may ask of a join. Its times are whole microseconds, so that ranges meet exactly."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
@@ -13,6 +14,18 @@ LONGEST_WINDOW = 366 * 86_400
 
 Stretch = tuple[int, int]
 """From a time up to, and without, another."""
+
+
+@dataclass(frozen=True)
+class Backlog:
+    """The requests from before a range that earlier joins did not take, as they came in late."""
+
+    since: int
+    taken: Mapping[str, int]
+    """By a segment's name, the time before which its requests have been taken."""
+
+    def first_in(self, segment: str) -> int:
+        return max(self.since, self.taken.get(segment, 0))
 
 
 @dataclass(frozen=True)
@@ -38,6 +51,7 @@ class JoinOptions:
     ignore: tuple[str, ...] = ()
     """Served columns to leave out."""
     skipped: tuple[Stretch, ...] = ()
+    backlog: Backlog | None = None
     audit: bool = True
     """Check the events: read the ranks around the range, without which their events count as
     orphans, and refuse clicks that lack impressions. The rows are the same either way."""

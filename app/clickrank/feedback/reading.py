@@ -5,7 +5,7 @@ that does not fit, for a torn line or a new name, is first mended line by line.
 """
 
 import io
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from typing import Annotated, Any, Literal, NotRequired
 
@@ -31,6 +31,8 @@ ASSIGNMENT = pa.schema(
     {"trial": pa.string(), "arm": pa.string(), "share": pa.float64(), "unit": pa.string()}
 )
 """What a request of a trial has in its record."""
+First = Callable[[Segment], int]
+"""The earliest time that is wanted of a segment."""
 
 
 class Header(TypedDict):
@@ -100,15 +102,15 @@ class _Reader:
     stream: Stream
     record: type
 
-    def __init__(self, segments: list[Segment], first: int, last: int) -> None:
-        self._first = first / MICROSECONDS - CLOCK_SKEW
-        self._last = last / MICROSECONDS + CLOCK_SKEW
+    def __init__(self, segments: list[Segment], first: First, last: int) -> None:
+        self._first, self._last = first, last
         self._validate = pydantic.TypeAdapter(self.record).validator.validate_json
         self.torn_lines = 0
         self.segments = [
             segment
             for segment in segments
-            if segment.stream is self.stream and self._overlaps(segment.start, segment.start + HOUR)
+            if segment.stream is self.stream
+            and self._overlaps(segment, segment.start, segment.start + HOUR)
         ]
 
     def _schema(self) -> pa.Schema:
@@ -117,14 +119,15 @@ class _Reader:
     def _learn(self, records: list[Any]) -> None:
         pass
 
-    def _overlaps(self, *times: float) -> bool:
-        return self._first < max(times) and min(times) <= self._last
+    def _overlaps(self, segment: Segment, *times: float) -> bool:
+        first, last = self._first(segment) / MICROSECONDS, self._last / MICROSECONDS
+        return first - CLOCK_SKEW < max(times) and min(times) <= last + CLOCK_SKEW
 
-    def _is_wanted(self, block: bytes) -> bool:
+    def _is_wanted(self, segment: Segment, block: bytes) -> bool:
         """A worker writes in order of time, so the first and last lines speak for the rest."""
         ends = block[: block.find(b"\n")], block[block.rfind(b"\n", 0, -1) + 1 :]
         try:
-            return self._overlaps(*(self._validate(line)["time"] for line in ends))
+            return self._overlaps(segment, *(self._validate(line)["time"] for line in ends))
         except pydantic.ValidationError:
             return True
 
@@ -137,7 +140,7 @@ class _Reader:
                 while block := file.read(BLOCK_BYTES) + file.readline():
                     whole = block[: block.rfind(b"\n") + 1] if header else b""
                     self.torn_lines += len(block[len(whole) :].splitlines())
-                    if header and whole and self._is_wanted(whole):
+                    if header and whole and self._is_wanted(segment, whole):
                         yield header, whole
         except OSError as error:
             raise LogError(f"{segment.path}: cannot be read ({error}): mend or move it.") from None
@@ -179,17 +182,17 @@ class EventReader(_Reader):
 class RankReader(_Reader):
     stream, record = Stream.RANKS, RankRecord
 
-    def __init__(self, segments: list[Segment], first: int, last: int) -> None:
+    def __init__(self, segments: list[Segment], first: First, last: int) -> None:
         super().__init__(segments, first, last)
         self.context, self.features = FeatureNames(), FeatureNames()
 
-    def __iter__(self) -> Iterator[tuple[Description, pa.RecordBatch]]:
+    def __iter__(self) -> Iterator[tuple[Segment, Description, pa.RecordBatch]]:
         for segment in self.segments:
             for header, block in self._blocks(segment):
                 model = _description(header, segment)
                 for names in (self.context, self.features):
                     names.fields.update(canonical(field.name) for field in model.fields)
-                yield from ((model, batch) for batch in self._table(block).to_batches())
+                yield from ((segment, model, batch) for batch in self._table(block).to_batches())
 
     def _schema(self) -> pa.Schema:
         ad = [_required("id", pa.string()), _required("probability", pa.float64())]

@@ -41,6 +41,20 @@ class Segment:
     path: Path
     stream: Stream
 
+    @property
+    def name(self) -> str:
+        """It stays the same when the file is moved or compressed."""
+        return self.path.name.partition(".")[0]
+
+
+def start_of(name: str) -> float:
+    """Of the hour in a segment's name."""
+    return _start(name.split("-")[1])
+
+
+def segment_sizes(folder: Path) -> dict[Segment, int]:
+    return {segment: segment.path.stat().st_size for segment in find_segments(folder)}
+
 
 def find_segments(folder: Path) -> list[Segment]:
     """Those in the folder and below it, oldest first, without packed copies of others."""

@@ -12,7 +12,7 @@ from clickrank.columns import BOOKKEEPING_PREFIX, ITEM_SEPARATOR, canonical
 from clickrank.compiled import Array
 from clickrank.feedback.description import Description
 from clickrank.feedback.matching import OUT_OF_RANGE, EventMatcher, microseconds
-from clickrank.feedback.options import JoinRange
+from clickrank.feedback.options import Backlog, JoinRange
 from clickrank.feedback.reading import ASSIGNMENT, MONEY
 
 REQUEST_ID, AD, RANK, TIME, VERSION, PROBABILITY, EXPLORED = (
@@ -29,6 +29,7 @@ class ServedBatch:
     """Rows that one version served. Their features are text, under canonical names."""
 
     path: Path
+    segment: str
     model: Description
     first_row: int
     first_time: int
@@ -39,8 +40,10 @@ class ServedBatch:
 
 
 class ServedAds:
-    def __init__(self, folder: Path, span: JoinRange, matcher: EventMatcher) -> None:
-        self._folder, self._span, self._matcher = folder, span, matcher
+    def __init__(
+        self, folder: Path, span: JoinRange, backlog: Backlog, matcher: EventMatcher
+    ) -> None:
+        self._folder, self._span, self._backlog, self._matcher = folder, span, backlog, matcher
         self.blocks: list[ServedBatch] = []
         self.rows = self.requests = self.later_requests = 0
         self.reached = span.since
@@ -50,21 +53,23 @@ class ServedAds:
         self.lists: set[str] = set()
         """The names whose values were lists."""
 
-    def add(self, model: Description, ranks: pa.RecordBatch, features: bool = True) -> Array:
+    def add(
+        self, segment: str, model: Description, ranks: pa.RecordBatch, features: bool = True
+    ) -> Array:
         """Returns which of the requests are in the range."""
         times = microseconds(ranks["time"])
-        in_range = (times >= self._span.since) & (times < self._span.until)
+        in_range = (times >= self._backlog.first_in(segment)) & (times < self._span.until)
         for start, end in self._span.skipped:
             in_range &= (times < start) | (times >= end)
         self.reached = int(np.max(times + 1, where=in_range, initial=self.reached))
-        self.requests += int(in_range.sum())
+        self.requests += int((in_range & (times >= self._span.since)).sum())
         self.later_requests += int((times >= self._span.until).sum())
         if len(others := _ads(model, ranks.filter(~in_range))):
             self._match(others, np.full(len(others), OUT_OF_RANGE))
         ranks = ranks if in_range.all() else ranks.filter(in_range)
         if len(ads := _ads(model, ranks)):
             self._match(ads, self.rows + np.arange(len(ads)))
-            self._keep(model, ads, self._features(model, ranks) if features else {})
+            self._keep(segment, model, ads, self._features(model, ranks) if features else {})
         return in_range
 
     def _match(self, ads: pa.RecordBatch, rows: Array) -> None:
@@ -89,13 +94,15 @@ class ServedAds:
                     self.lists.add(name)
                 yield name, cells
 
-    def _keep(self, model: Description, ads: pa.RecordBatch, features: dict[str, pa.Array]) -> None:
+    def _keep(
+        self, segment: str, model: Description, ads: pa.RecordBatch, features: dict[str, pa.Array]
+    ) -> None:
         rows = pa.record_batch(dict(zip(ads.column_names, ads.columns, strict=True)) | features)
         path = self._folder / f"block-{len(self.blocks)}"
         packing = pa.ipc.IpcWriteOptions(compression="lz4")
         with pa.ipc.new_stream(str(path), rows.schema, options=packing) as writer:
             writer.write(rows)
-        self.blocks.append(ServedBatch(path, model, self.rows, int(times_of(ads).min())))
+        self.blocks.append(ServedBatch(path, segment, model, self.rows, int(times_of(ads).min())))
         self.rows += len(rows)
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from clickrank.errors import ClickrankError, LogError, OptionError, TransientError
 from clickrank.feedback.options import MICROSECONDS, JoinOptions, Stretch, moment_text, parse_moment
-from clickrank.feedback.segments import CLOCK_SKEW, find_segments
+from clickrank.feedback.segments import CLOCK_SKEW, find_segments, segment_sizes
 from clickrank.learning.bookmark import Bookmark
 from clickrank.learning.options import LearnOptions
 from clickrank.learning.recovery import UnknownBookmarkError, find_bookmark
@@ -134,10 +134,10 @@ class Loop:
     def _skip(self, arm: Arm, model: Model, until: int) -> Turn:
         try:
             before = self._bookmark(arm, model)
-            after = Bookmark(until, (*before.skipped, (before.until, until)))
+            after = before.skipping(until)
         except UnknownBookmarkError:
             before, after = Bookmark(), Bookmark(until)
-        if until <= before.until:
+        if until <= before.backlog(segment_sizes(self._folder), self._options.window).since:
             return Turn(Status.WAITING, model.version, True, before.text)
         child = skipping(self._parent(model, before), after)
         return self._promote(arm, child, model, Status.SKIPPED)
@@ -161,7 +161,9 @@ class Loop:
         if statuses & {Status.LEARNT, Status.SKIPPED}:
             self._store.prune(self._options.keep, spread=True)
         if self._options.keep_days is not None:
-            delete_learnt_log(self._folder, self._store, self._options.keep_days)
+            delete_learnt_log(
+                self._folder, self._store, self._options.keep_days, self._options.window
+            )
 
     def _parent(self, model: Model, bookmark: Bookmark) -> Parent:
         return Parent(model, read_ledger(self._store.folder(model.version)), bookmark)

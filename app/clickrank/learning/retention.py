@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from clickrank.feedback.options import MICROSECONDS
-from clickrank.feedback.segments import CLOCK_SKEW, HOUR, find_segments
+from clickrank.feedback.segments import CLOCK_SKEW, HOUR, segment_sizes
 from clickrank.learning.bookmark import Bookmark
 from clickrank.model.manifest import Manifest
 from clickrank.store import Store
@@ -26,16 +26,17 @@ def discard_superseded(store: Store) -> None:
     store.discard(set(held[: -len(store.pointer().serving)]))
 
 
-def delete_learnt_log(folder: Path, store: Store, days: float) -> None:
+def delete_learnt_log(folder: Path, store: Store, days: float, window: float) -> None:
     """Delete the hours older than `days` that every version which is needed has learnt."""
     manifests = {listed.version: listed.manifest for listed in store.versions()}
-    learnt = min(_learnt_until(manifests.get(version)) for version in store.pointer().needed)
+    bookmarks = (_bookmark(manifests.get(version)) for version in store.pointer().needed)
+    sizes = segment_sizes(folder)
+    learnt = min(bookmark.backlog(sizes, window).since for bookmark in bookmarks)
     limit = min(learnt / MICROSECONDS - CLOCK_SKEW, time.time() - days * DAY)
-    for segment in find_segments(folder):
+    for segment in sizes:
         if segment.start + HOUR <= limit:
             segment.path.unlink(missing_ok=True)
 
 
-def _learnt_until(manifest: Manifest | None) -> int:
-    bookmark = Bookmark.of(manifest["card"]) if manifest else None
-    return bookmark.until if bookmark else 0
+def _bookmark(manifest: Manifest | None) -> Bookmark:
+    return (Bookmark.of(manifest["card"]) if manifest else None) or Bookmark()

@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
@@ -12,9 +13,9 @@ from clickrank.features.recipe import Recipe
 from clickrank.feedback.description import Description
 from clickrank.feedback.join import JoinResult, check_impressions, join
 from clickrank.feedback.journal import BATCH_SECONDS
-from clickrank.feedback.options import MICROSECONDS, JoinOptions, moment_text
+from clickrank.feedback.options import MICROSECONDS, Backlog, JoinOptions, moment_text
 from clickrank.feedback.rows import LABEL
-from clickrank.feedback.segments import find_segments
+from clickrank.feedback.segments import find_segments, segment_sizes
 from clickrank.learning.bookmark import Bookmark
 from clickrank.learning.options import LearnOptions
 from clickrank.learning.scratch import scratch_rows
@@ -58,8 +59,9 @@ def run_round(
     folder: Path, parent: Parent, options: LearnOptions, progress: Progress, now: float
 ) -> Round:
     """Learn the requests whose window for clicks had closed by `now`."""
+    time.sleep(min(max(now + WRITING_SECONDS - time.time(), 0), WRITING_SECONDS))
     with scratch_rows() as path:
-        joined = _join(folder, path, parent, options, now)
+        joined, bookmark = _join_unlearnt(folder, path, parent, options, now)
         if not joined.rows:
             return Round(joined)
         with open_log([str(path)]) as log:
@@ -74,7 +76,6 @@ def run_round(
                 return Round(joined, expected, Verdict(False, fault))
             live = Live(model, parent.ledger)
             trained = train(log, _training_options(log, model, options), live, progress)
-    bookmark = replace(parent.bookmark, until=max(parent.bookmark.until, joined.reached))
     ignored = _ignored(model.recipe, options)
     return Round(joined, expected, trained.verdict, _marked(trained, bookmark, ignored))
 
@@ -100,15 +101,29 @@ def check_ignored(model: Model, options: LearnOptions) -> None:
         )
 
 
-def _join(
+def _join_unlearnt(
     folder: Path, path: Path, parent: Parent, options: LearnOptions, now: float
+) -> tuple[JoinResult, Bookmark]:
+    """The rows, and the bookmark of a version that has learnt them."""
+    backlog_of = partial(parent.bookmark.backlog, window=options.window)
+    sizes = segment_sizes(folder)
+    while True:
+        joined = _join(folder, path, parent, backlog_of(sizes), options, now)
+        read, sizes = sizes, segment_sizes(folder)
+        # An old segment that came in meanwhile may have been read without its start.
+        if backlog_of(sizes).since >= backlog_of(read).since:
+            return joined, parent.bookmark.after(joined.reached, read, joined.taken)
+
+
+def _join(
+    folder: Path, path: Path, parent: Parent, backlog: Backlog, options: LearnOptions, now: float
 ) -> JoinResult:
     since, recipe = parent.bookmark.until, parent.model.recipe
     if options.refit:
         recent = find_segments(folder)[-1].start - REFIT_SECONDS
-        since = min(since, max(round(recent * MICROSECONDS), 0))
+        since = min(backlog.since, max(round(recent * MICROSECONDS), 0))
+        backlog = Backlog(since, {})
     closed = round((now - options.window) * MICROSECONDS)
-    time.sleep(min(max(now + WRITING_SECONDS - time.time(), 0), WRITING_SECONDS))
     asked = JoinOptions(
         since=moment_text(since),
         until=moment_text(max(closed, since + 1)),
@@ -117,6 +132,7 @@ def _join(
         # The gate scores the parent on these rows, so its own fields stay in them.
         ignore=tuple(name for name in _ignored(recipe, options) if not recipe.field(name)),
         skipped=parent.bookmark.skipped,
+        backlog=backlog,
         audit=False,
     )
     return join(folder, path, asked, Description.of(parent.model))

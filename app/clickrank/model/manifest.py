@@ -53,6 +53,15 @@ class Record(TypedDict):
     """On held-out rows, with its standard error."""
 
 
+class RecentLog(TypedDict):
+    """How far each of the feedback log's segments is learnt. Times are microseconds since 1970."""
+
+    since: int
+    """Every request before this counts as learnt."""
+    segments: dict[str, tuple[int, int]]
+    """By name: the file's bytes, and the time just past its newest request that was learnt."""
+
+
 class Card(TypedDict):
     """How a model came to be, and how well it did."""
 
@@ -80,7 +89,9 @@ class Card(TypedDict):
     lineage: list[Run]
     record: NotRequired[Record]
     learnt_until: NotRequired[str | None]
-    """The feedback log's requests before this ISO time count as learnt."""
+    """The feedback log's requests before this ISO time count as learnt, but for late ones."""
+    recent_log: NotRequired[RecentLog]
+    """Tells the late ones. Only `learn` writes it."""
     skipped_log: NotRequired[list[tuple[int, int]]]
     """The stretches before that time which were passed over, in microseconds since 1970."""
     held: NotRequired[bool]
