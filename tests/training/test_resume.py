@@ -67,6 +67,27 @@ def test_rows_that_the_lineage_has_learnt_are_refused_in_any_guise(bench, days):
     assert len(bench.store().versions()) == 2
 
 
+@pytest.mark.parametrize("day", [None, 1])
+@pytest.mark.parametrize("end", ["head", "tail"])
+def test_a_small_overlap_at_either_end_of_a_large_run_is_refused(bench, day, end):
+    learnt, fresh = made_up(150_000, 0, day), made_up(2000, 1, day and 0)
+    bench.train(learnt, "--no-search", "--solver", "ftrl")
+    overlap = getattr(learnt, end)(30 if day else 120)
+    assert "already learnt" in bench.run(pl.concat([fresh, overlap]), "--resume").err
+
+
+def test_versions_counts_the_rows_of_every_run_however_many(bench, monkeypatch):
+    monkeypatch.setattr("clickrank.model.lineage.RUNS_KEPT", 3)
+    bench.train(made_up(2000), "--no-search")
+    for seed in range(1, 5):
+        bench.store().promote(bench.train(made_up(500, seed), "--resume")["version"])
+    versions = ("versions", "--store", bench.store().location)
+    listed = bench.cli(*versions, "--json").json
+    assert [row["total_rows"] for row in listed] == [2000, 2500, 3000, 3500, 4000]
+    assert listed[-1]["rows"] == 500 and "4,000" in bench.cli(*versions).out
+    assert len(bench.store().load().card["lineage"]) == 3
+
+
 def test_a_gap_and_a_new_column_are_named(bench):
     bench.train(made_up(day=0), "--no-search")
     assert bench.train(made_up(seed=1, day=1), "--resume")["notes"] == []

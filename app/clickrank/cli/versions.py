@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from clickrank.store.trial import Trial
 
 FIGURES = ("log_loss", "normalized_entropy", "auc", "calibration")
-FORMATS = {"rows": ",", "features": ",", **dict.fromkeys(FIGURES, ".4f"), "solver": ""}
+FORMATS = {"total_rows": ",", "features": ",", **dict.fromkeys(FIGURES, ".4f"), "solver": ""}
 
 
 def versions(store: StorePath = DEFAULT_STORE, as_json: AsJson = False) -> None:
@@ -98,6 +98,7 @@ def _summary(listed: "Listed") -> dict[str, Any]:
         "parent": card["parent"],
         "solver": card["solver"],
         "rows": card["rows"],
+        "total_rows": sum(run["rows"] for run in card["lineage"]),
         "clicks": card["clicks"],
         "features": manifest["features"],
         **{name: (card["figures"] or {}).get(name) for name in FIGURES},

@@ -13,14 +13,15 @@ from clickrank.columns import canonical
 from clickrank.compiled import Array, kernel
 from clickrank.features.encoder import Cells, Encoder
 from clickrank.features.hashing import MISSING, avalanche
-from clickrank.model.manifest import Input
+from clickrank.model.manifest import Input, Run
 from clickrank.model.model import Model
 
 RUN_OF_CLICKS = 16
-SMALLEST, LATEST = 1024, 32
-"""A training run keeps its smallest signatures, and its last, where the next log may overlap."""
-NEWEST, OLDER = 64 * (SMALLEST + LATEST), 16 * SMALLEST
+SMALLEST, AT_AN_END = 1024, 32
+"""A run keeps its smallest signatures, and its first and last, where other logs may overlap."""
+NEWEST, OLDER = 64 * (SMALLEST + 2 * AT_AN_END), 16 * SMALLEST
 """A version keeps its newest signatures, and the smallest of all those before them."""
+RUNS_KEPT = 400
 MATCHES_NEEDED = 3
 MOST_REPEATS = 2e-4
 MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
@@ -50,12 +51,19 @@ def sketch_of(signatures: Array) -> Array:
     """The signatures that one run keeps. The sketch of joined sketches is that of the whole."""
     ordered = np.sort(signatures)
     distinct = np.concatenate([ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]])
-    return np.concatenate([distinct[:SMALLEST], signatures[-LATEST:]])
+    return np.concatenate([signatures[:AT_AN_END], distinct[:SMALLEST], signatures[-AT_AN_END:]])
 
 
 def extend_sketch(inherited: Array, sketch: Array) -> Array:
     whole = np.concatenate([inherited, sketch])
     return np.concatenate([np.unique(whole[:-NEWEST])[:OLDER], whole[-NEWEST:]])
+
+
+def with_room_for_a_run(lineage: list[Run]) -> list[Run]:
+    """The oldest run that stays counts the rows of those that go, so the rows still add up."""
+    kept = lineage[1 - RUNS_KEPT :]
+    rows = sum(run["rows"] for run in lineage[: len(lineage) - len(kept) + 1])
+    return [kept[0] | {"rows": rows}, *kept[1:]]
 
 
 def recognised(model: Model, signatures: Array) -> Array:

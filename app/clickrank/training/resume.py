@@ -13,7 +13,7 @@ from clickrank.errors import LogError, OptionError
 from clickrank.features.encoder import Encoder
 from clickrank.features.recipe import Term
 from clickrank.logs import Log
-from clickrank.model.lineage import has_learnt
+from clickrank.model.lineage import has_learnt, with_room_for_a_run
 from clickrank.model.model import Model
 from clickrank.training.counts import LogCounts
 from clickrank.training.fading import Fading, last_time, without_wild_times
@@ -45,7 +45,7 @@ class Parent:
     def of(cls, model: Model, ledger: pa.Table, plan: Plan) -> "Parent":
         options, before = plan.options, model.card["options"]
         lineage = without_wild_times(model.card["lineage"], Period.of(plan.times))
-        model = replace(model, card=model.card | {"lineage": lineage})
+        model = replace(model, card=model.card | {"lineage": with_room_for_a_run(lineage)})
         fading = Fading.of(lineage, plan.times, options.half_life)
         ledger = _with_new_terms(ledger, model, plan)
         keys, terms, counts, weights, information = (
