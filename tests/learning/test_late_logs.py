@@ -63,6 +63,12 @@ def test_a_segment_that_comes_in_during_a_round_is_learnt_whole(site, elsewhere)
     assert site.learn().json["waiting_rows"] == 0
 
 
+def test_a_segment_that_was_copied_to_two_places_counts_once(site, elsewhere):
+    ship(elsewhere, site, share=0.5)
+    shutil.copytree(elsewhere, site.log / "again")
+    assert site.learn("--assume-shown", 2).json["rows"] == 2000
+
+
 def test_a_rollback_rewinds_late_segments_too(site, elsewhere):
     ship(elsewhere, site)
     site.learn()

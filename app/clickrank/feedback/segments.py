@@ -7,6 +7,7 @@ All its records fall within the hour that its name gives, so a join opens only w
 import os
 import re
 import secrets
+from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -57,11 +58,18 @@ def segment_sizes(folder: Path) -> dict[Segment, int]:
 
 
 def find_segments(folder: Path) -> list[Segment]:
-    """Those in the folder and below it, oldest first, without packed copies of others."""
-    paths = set(folder.rglob("*.jsonl*"))
-    originals = (path for path in paths if path.with_suffix("") not in paths)
-    names = ((path, SEGMENT_NAME.fullmatch(path.name)) for path in originals)
-    return sorted(Segment(_start(name[2]), path, Stream(name[1])) for path, name in names if name)
+    """Those in the folder and below it, oldest first, with one copy of each."""
+    copies: dict[str, list[Segment]] = defaultdict(list)
+    for path in folder.rglob("*.jsonl*"):
+        if name := SEGMENT_NAME.fullmatch(path.name):
+            segment = Segment(_start(name[2]), path, Stream(name[1]))
+            copies[segment.name].append(segment)
+    return sorted(max(each, key=_wholeness) if each[1:] else each[0] for each in copies.values())
+
+
+def _wholeness(segment: Segment) -> tuple[bool, int]:
+    """A packed copy may still be being written."""
+    return segment.path.suffix == ".jsonl", segment.path.stat().st_size
 
 
 class SegmentWriter:
