@@ -5,7 +5,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import TypeVar
@@ -69,6 +69,16 @@ def read_ahead(items: Generator[Item, None, None]) -> Iterator[Item]:
         while ready := coming.result():
             coming = reader.submit(lambda: list(islice(items, 1)))
             yield from ready
+
+
+@contextmanager
+def alongside(job: Callable[[], Result]) -> Iterator[Callable[[], Result]]:
+    """Start a short job on another thread, and yield the function that waits for its result."""
+    if threads() == 1:
+        yield job
+        return
+    with ThreadPoolExecutor(1) as pool:
+        yield pool.submit(job).result
 
 
 def side_by_side(*jobs: Callable[[], object]) -> None:

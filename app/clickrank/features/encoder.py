@@ -108,7 +108,7 @@ class Encoder:
             elif field.has_items:
                 values[number], items = self.item_cells(number, column, items)
             elif field.kind is Kind.CATEGORY:
-                values[number] = texts_of(field, column).codes()
+                texts_of(field, column).write_codes(values[number])
             elif field.kind is Kind.TIME:
                 values[number].view(float)[:] = self.local_times(np.asarray(column, float))
             else:
@@ -134,16 +134,23 @@ class Encoder:
         """`codes[factor, row]`, with factors in the order of `factors`."""
         return factor_codes(*cells, self.factor_table, self.edges)
 
+    def codes_of(self, factor: Factor, cells: Cells, rows: Array) -> Array:
+        """One factor's codes in these rows."""
+        record = self.factor_table[[self.factor_numbers[factor.name]]]
+        values = cells.values[[record["field"], record["other"]], rows]
+        record["field"], record["other"] = 0, 1
+        return factor_codes(values, cells.items, record, self.edges)[0]
+
     def keys(self, cells: Cells) -> Keys:
-        return Keys(*term_keys(self.codes(cells), cells.items, self.term_table))
+        return Keys(*term_keys(*cells, self.factor_table, self.edges, self.term_table))
 
     def term_keys(self, term: int, cells: Cells) -> Keys:
         """The keys of one term."""
         record = self.term_table[[term]]
         factors = record["factors"][0, : record["size"][0]]
-        codes = factor_codes(*cells, self.factor_table[factors], self.edges)
+        own = self.factor_table[factors]
         factors[:] = range(len(factors))
-        return Keys(*term_keys(codes, cells.items, record))
+        return Keys(*term_keys(*cells, own, self.edges, record))
 
     def numbers(self, cells: Cells) -> Array:
         """The plain numbers, `[row, slope]`, with each field's default where one is missing."""
@@ -161,9 +168,10 @@ class Encoder:
 
     def keys_of_codes(self, term: int, codes: Array) -> Array:
         """The keys that a term of one factor gives to these codes of it."""
-        record = self.term_table[[term]]
-        record["factors"] = 0
-        return term_keys(codes.astype(np.uint64).reshape(1, -1), NO_ITEMS, record)[1]
+        record, as_they_are = self.term_table[[term]], np.zeros(1, FACTOR)
+        record["factors"], as_they_are["relation"] = 0, NO_RELATION
+        cells = Cells(codes.astype(np.uint64).reshape(1, -1))
+        return term_keys(*cells, as_they_are, self.edges, record)[1]
 
     def field_number(self, factor: Factor) -> int:
         return self.recipe.field_numbers[canonical(factor.field.name)]

@@ -46,6 +46,8 @@ DECAYED = (np.sqrt(1 - DECAY**2) * DECAY ** np.arange(32)).astype(np.float32)
 KEYS_A_CACHE_LINE = 8
 BLOCK_ROWS = 256
 """Rows keyed together: enough for vector instructions, and their keys stay in the cache."""
+PADDED_ROWS = BLOCK_ROWS + KEYS_A_CACHE_LINE
+"""Lines whose length is a power of two would evict each other from the cache."""
 
 
 @kernel
@@ -79,30 +81,32 @@ def fill_codes(
 
 
 @kernel
-def term_keys(codes: Array, items: Array, terms: Array) -> tuple[Array, Array, Array, Array]:
+def term_keys(
+    cells: Array, items: Array, factors: Array, edges: Array, terms: Array
+) -> tuple[Array, Array, Array, Array]:
     """The keys of these terms, row after row: where rows start, the keys, their terms and values.
 
     A term gives a row one key; with a list, one for each item; as a plain number, one if missing.
     A key's value multiplies its weight. There are no values where all would be 1.
     """
-    rows = codes.shape[1]
-    starts = _row_starts(codes, terms)
+    rows = cells.shape[1]
+    starts = _row_starts(cells, items, factors, edges, terms)
     keys, owners = np.empty(starts[rows], np.uint64), np.empty(starts[rows], np.uint16)
     values = np.ones(starts[rows] if _are_weighted(terms) else 0, np.float32)
-    mixed, ends = np.empty(BLOCK_ROWS, np.uint64), np.empty(BLOCK_ROWS, np.uint64)
+    codes = np.empty((len(factors), PADDED_ROWS), np.uint64)
+    mixed = np.empty((len(terms), PADDED_ROWS), np.uint64)
     for first in range(0, rows, BLOCK_ROWS):
         count = min(BLOCK_ROWS, rows - first)
-        for row in range(count):
-            ends[row] = starts[first + row]
-        for at in range(starts[first], starts[first + count], KEYS_A_CACHE_LINE):
-            prefetch(keys, at + BLOCK_ROWS * len(terms))  # The next block's scattered writes.
-        for term in terms:
-            _mix_factors(codes, first, count, term, mixed)
-            if is_ragged(term):
-                last = codes[term["factors"][term["size"] - 1], first : first + count]
-                _append_ragged(last, items, term, mixed, (keys, owners, values), ends)
-            else:
-                _append(count, term["number"], mixed, keys, owners, ends)
+        for number, factor in enumerate(factors):
+            own, others = cells[factor["field"], first:], cells[factor["other"], first:]
+            for at in range(BLOCK_ROWS, 2 * BLOCK_ROWS, KEYS_A_CACHE_LINE):
+                prefetch(own, at)
+            fill_codes(own[:count], others[:count], items, factor, edges, codes[number, :count])
+        for number, term in enumerate(terms):
+            _mix_factors(codes, count, term, mixed[number])
+        _write_rows(
+            starts[first : first + count], codes, items, terms, mixed, (keys, owners, values)
+        )
     return starts, keys, owners, values
 
 
@@ -122,7 +126,7 @@ def keys_by_term(codes: Array, items: Array, terms: Array) -> tuple[Array, Array
     mixed, values = np.empty(rows, np.uint64), np.empty(starts[-1], np.float32)
     for number, term in enumerate(terms):
         at = starts[number]
-        _mix_factors(codes, 0, rows, term, mixed if is_ragged(term) else keys[at:])
+        _mix_factors(codes, rows, term, mixed if is_ragged(term) else keys[at:])
         for row in range(rows if is_ragged(term) else 0):
             last = codes[term["factors"][term["size"] - 1], row]
             for item in range(_key_count(term, last)):
@@ -132,6 +136,24 @@ def keys_by_term(codes: Array, items: Array, terms: Array) -> tuple[Array, Array
     return starts, keys, owners, values
 
 
+@kernel
+def missing_counts(values: Array, blank: Array) -> Array:
+    counts = np.empty(len(blank), np.int64)
+    for field in range(len(blank)):
+        counts[field] = count_missing(values[field], blank[field])
+    return counts
+
+
+@inlined
+def count_missing(cells: Array, blank: np.uint64) -> int:
+    """Of one field, whose missing cell is `blank`."""
+    count = 0
+    for row in range(len(cells)):
+        cell = np.uint64(cells[row])
+        count += cell == MISSING if blank == MISSING else np.isnan(cell.view(np.float64))
+    return count
+
+
 @inlined
 def _mix(key: np.uint64, code: np.uint64) -> np.uint64:
     """A term's key, one factor further. Never 0, which marks a table's empty slots."""
@@ -139,13 +161,13 @@ def _mix(key: np.uint64, code: np.uint64) -> np.uint64:
 
 
 @inlined
-def _mix_factors(codes: Array, first: int, count: int, term: np.void, mixed: Array) -> None:
-    """The keys of `count` rows from `first`, short of a last factor that is ragged."""
+def _mix_factors(codes: Array, count: int, term: np.void, mixed: Array) -> None:
+    """The keys of the first `count` rows, short of a last factor that is ragged."""
     seed = term["seed"]
     for row in range(count):
         mixed[row] = seed
     for place in range(term["size"] - is_ragged(term)):
-        factor = codes[term["factors"][place], first:]
+        factor = codes[term["factors"][place]]
         for row in range(count):
             mixed[row] = _mix(mixed[row], factor[row])
 
@@ -180,28 +202,30 @@ def is_ragged(term: np.void) -> bool:
 
 
 @inlined
-def _append(count: int, term: int, mixed: Array, keys: Array, owners: Array, ends: Array) -> None:
-    for row in range(count):
-        at = ends[row]
-        keys[at], owners[at], ends[row] = mixed[row], term, at + ONE
-
-
-@inlined
-def _append_ragged(
-    last: Array,
+def _write_rows(
+    starts: Array,
+    codes: Array,
     items: Array,
-    term: np.void,
+    terms: Array,
     mixed: Array,
     out: tuple[Array, Array, Array],
-    ends: Array,
 ) -> None:
+    """From `mixed[term, row]` to the keys of one row after another, which begin at `starts`."""
     keys, owners, values = out
-    for row in range(len(last)):
-        for item in range(_key_count(term, last[row])):
-            at, (code, value) = ends[row], _item(term, last[row], item, items)
-            keys[at], owners[at], ends[row] = _mix(mixed[row], code), term["number"], at + ONE
-            if len(values):
-                values[at] = value
+    for row in range(len(starts)):
+        at = np.uint64(starts[row])
+        for number in range(len(terms)):
+            term = terms[number]
+            if not is_ragged(term):
+                keys[at], owners[at], at = mixed[number, row], term["number"], at + ONE
+                continue
+            last = codes[term["factors"][term["size"] - 1], row]
+            for item in range(_key_count(term, last)):
+                code, value = _item(term, last, item, items)
+                keys[at], owners[at] = _mix(mixed[number, row], code), term["number"]
+                if len(values):
+                    values[at] = value
+                at += ONE
 
 
 @inlined
@@ -213,12 +237,13 @@ def _key_count(term: np.void, code: np.uint64) -> int:
 
 
 @kernel
-def _row_starts(codes: Array, terms: Array) -> Array:
-    rows = codes.shape[1]
-    starts = np.zeros(rows + 1, np.int64)
+def _row_starts(cells: Array, items: Array, factors: Array, edges: Array, terms: Array) -> Array:
+    rows = cells.shape[1]
+    starts, last = np.zeros(rows + 1, np.int64), np.empty(rows, np.uint64)
     for term in terms:
         if is_ragged(term):
-            last = codes[term["factors"][term["size"] - 1]]
+            factor = factors[term["factors"][term["size"] - 1]]
+            fill_codes(cells[factor["field"]], cells[factor["other"]], items, factor, edges, last)
             for row in range(rows):
                 starts[row + 1] += _key_count(term, last[row]) - 1
     for row in range(rows):

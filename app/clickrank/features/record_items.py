@@ -118,5 +118,6 @@ def _item_cells(
     for at in range(len(rows) if is_list else 0):
         if has_exponent(data, int(firsts[at]), int(lasts[at])):
             return unread
-    codes = hash_spans(data, firsts, lasts)
+    codes = np.empty(len(firsts), np.uint64)
+    hash_spans(data, firsts, lasts, codes)
     return pack_items(codes, rows, data, firsts, lasts, len(starts), field["parts"], items)

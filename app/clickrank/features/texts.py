@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from clickrank.buffers import is_valid, text_buffers
 from clickrank.columns import ITEM_SEPARATOR, Kind
 from clickrank.compiled import Array, kernel, read_only
 from clickrank.features.hashing import (
@@ -17,7 +18,6 @@ from clickrank.features.hashing import (
 )
 from clickrank.features.recipe import Field
 from clickrank.features.words import split_words
-from clickrank.nulls import is_valid
 from clickrank.values.categories import is_composed, normal_form, plain_form
 
 SEPARATOR = ord(ITEM_SEPARATOR)
@@ -46,8 +46,17 @@ class Texts:
         return len(self.starts if self.picks is None else self.picks)
 
     def codes(self) -> Array:
-        codes = hash_spans(*self._arguments())
-        return codes if self.picks is None else codes[self.picks]
+        codes = np.empty(len(self), np.uint64)
+        self.write_codes(codes)
+        return codes
+
+    def write_codes(self, codes: Array) -> None:
+        if self.picks is None:
+            hash_spans(*self._arguments(), codes)
+        else:
+            Texts(self.data, self.starts, self.ends).codes().take(
+                self.picks, out=codes, mode="clip"
+            )
 
     def take(self, rows: Array | slice) -> "Texts":
         picks = rows if self.picks is None else self.picks[rows]
@@ -59,8 +68,7 @@ class Texts:
     def normalized(self, are_lists: bool) -> "Texts":
         """Each text in its normal form."""
         data, starts, ends = self._arguments()
-        used = data[starts.min(initial=len(data)) : ends.max(initial=0)]
-        is_ascii, has_signs = _survey(used)
+        used, is_ascii, has_signs = _survey(data, starts, ends)
         if not (is_ascii or is_composed(used.tobytes())):
             odd = np.arange(len(starts))
         elif not has_signs:
@@ -127,12 +135,11 @@ def _of_strings(strings: Sequence[str]) -> Texts:
 
 
 def _of_arrow(array: Any) -> Texts:
-    _, offset_buffer, data = array.buffers()
-    offsets = np.frombuffer(offset_buffer or bytes(4), np.int32, len(array) + 1, 4 * array.offset)
+    data, offsets = text_buffers(array)
     starts, ends = offsets[:-1], offsets[1:]
     if array.null_count:
         ends = np.where(is_valid(array), ends, starts)
-    return Texts(np.frombuffer(data or b"", np.uint8), starts, ends)
+    return Texts(data, starts, ends)
 
 
 def _of_dictionary(array: Any) -> Texts:
@@ -147,21 +154,26 @@ def _of_dictionary(array: Any) -> Texts:
 
 
 @kernel
-def hash_spans(data: Array, starts: Array, ends: Array) -> Array:
-    codes = np.empty(len(starts), np.uint64)
+def hash_spans(data: Array, starts: Array, ends: Array, codes: Array) -> None:
     for text in range(len(starts)):
         codes[text] = category_code(data, int(starts[text]), int(ends[text]))
-    return codes
 
 
 @kernel
-def _survey(data: Array) -> tuple[bool, bool]:
-    """Whether all is ASCII, and whether a sign follows an `e`. With no branch, it vectorizes."""
+def _survey(data: Array, starts: Array, ends: Array) -> tuple[Array, bool, bool]:
+    """The stretch that holds the texts, whether it is ASCII, and whether a sign follows an `e`.
+
+    With no branch, it vectorizes.
+    """
+    first, last = np.int32(len(data)), np.int32(0)
+    for text in range(len(starts)):
+        first, last = min(first, starts[text]), max(last, ends[text])
+    data = data[first:last]
     bits, signs = data[0] if len(data) else np.uint8(0), np.uint8(0)
     for at in range(len(data) - 1):
         bits = np.uint8(bits | data[at + 1])
         signs = np.uint8(signs | starts_exponent(data[at], data[at + 1]))
-    return bool(bits <= LAST_ASCII), bool(signs)
+    return data, bool(bits <= LAST_ASCII), bool(signs)
 
 
 @kernel

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from clickrank.logs.limits import check_text
@@ -37,8 +38,9 @@ class Batch:
     def take(self, rows: NDArray[Any]) -> "Batch":
         """The rows at these indices, or where this mask is true."""
         rows = np.flatnonzero(rows) if rows.dtype == bool else rows
+        indices = pa.array(rows, pa.int64())
         return Batch(
-            {name: _taken(column, rows) for name, column in self.columns.items()},
+            {name: _taken(column, rows, indices) for name, column in self.columns.items()},
             self.clicks[rows],
             self.trials[rows],
             self.place[rows],
@@ -77,10 +79,10 @@ class Batch:
         return pa.nulls(len(self), pa.string())
 
 
-def _taken(column: Any, rows: NDArray[Any]) -> Any:
+def _taken(column: Any, rows: NDArray[Any], indices: pa.Array) -> Any:
     if isinstance(column, np.ndarray):
         return column.take(rows, axis=0)
-    taken = column.take(rows)
+    taken = pc.call_function("array_take", [column, indices])  # A third of the time of `take`.
     # A few rows must not keep all the texts of their batch in memory.
     is_wasteful = pa.types.is_dictionary(taken.type) and len(taken.dictionary) > len(taken)
     return decoded(taken) if is_wasteful else taken

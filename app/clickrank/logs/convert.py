@@ -40,14 +40,13 @@ from clickrank.values.cells import (
     as_vectors,
     matches,
 )
+from clickrank.values.integers import plain_integers
 from clickrank.values.limits import MAX_ITEMS, MAX_VALUE_LENGTH, TOO_MANY_ITEMS
 from clickrank.values.numbers import Parsed, are_ids, parse_numbers
 from clickrank.values.spelling import PLACEHOLDER
 from clickrank.values.times import parse_times
 from clickrank.values.vectors import are_faulty, vector_fault
 
-WATCHED_BYTES = 128 << 20
-"""Up to this size, guessed numbers are parsed as text first, which shows any leading zero."""
 LARGEST_AMOUNT = 1e15
 STRAY_ROWS, STRAY_SHARE = 2, 0.05
 """More odd rows than these together show that a column is not what it was taken for."""
@@ -79,20 +78,12 @@ class Converter:
             for name, kind in self.kinds.items()
             if kind is Kind.TIME
         }
-        others = {self.spelled[name] for name, kind in self.kinds.items() if kind != Kind.NUMBER}
-        types = {name: resolver.quick_type(name) for name in {*self.spelled.values()} - others}
-        self.quick_types = {name: kind for name, kind in types.items() if kind is not None}
-        guessed = schema.tentative & self.kinds.keys() if source.size <= WATCHED_BYTES else ()
-        self._watched = {self.spelled[name] for name in guessed}
 
     def selection(self, windows: Windows) -> Selection:
         if self.schema.keep_raw:
             return Selection(windows, skip_bad_rows=self.skip_bad_rows)
         columns = list(dict.fromkeys(self.spelled.values()))
-        numbers = {
-            name: kind for name, kind in self.quick_types.items() if name not in self._watched
-        }
-        return Selection(windows, columns, numbers, self.skip_bad_rows)
+        return Selection(windows, columns, self.skip_bad_rows)
 
     def batch(self, rows: RawRows) -> Batch:
         return _Conversion(self, rows).batch()
@@ -161,6 +152,8 @@ class _Conversion:
         return vectors
 
     def _checked_numbers(self, name: str) -> Parsed:
+        if (plain := plain_integers(self._cells(name))) is not None:
+            return Parsed(plain, np.zeros(len(plain), bool))
         parsed, error = self._numbers(name), partial(NotANumberError, column=name)
         schema = self._converter.schema
         if name in schema.lenient or schema.spelling(name).words_are_missing:
@@ -222,7 +215,8 @@ class _Conversion:
         return ones.astype(np.float64)
 
     def _amounts(self, name: str, meaning: str, may_be_blank: Mask | bool = False) -> Floats:
-        values = self._numbers(name).values
+        values = plain_integers(self._cells(name))
+        values = self._numbers(name).values if values is None else values
         if (unread := np.isnan(values) & may_be_blank).any():
             texts = pc.utf8_trim_whitespace(as_text(self._cells(name)).fill_null(""))
             values = np.where(unread & matches(texts, PLACEHOLDER), 0, values)
@@ -233,8 +227,9 @@ class _Conversion:
 
     def _numbers(self, name: str) -> Parsed:
         column, cells = self._converter.spelled[name], self._cells(name)
-        with suppress(pa.ArrowInvalid):
-            cells = cells.cast(self._converter.quick_types.get(column, cells.type))
+        if self._converter.resolver.is_plainly_written(column):
+            with suppress(pa.ArrowInvalid):
+                cells = cells.cast(pa.float64())
         hint = self._converter.schema.spelling(name).decimal
         return parse_numbers(cells, partial(self._converter.resolver.decimal_mark, column, hint))
 

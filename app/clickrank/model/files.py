@@ -1,6 +1,8 @@
 """A version's folder: writing one, and loading one that proves whole."""
 
+from collections.abc import Callable
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +10,7 @@ import numpy as np
 from clickrank.compiled import Array
 from clickrank.features.recipe import Recipe
 from clickrank.features.recipe_file import to_toml
+from clickrank.machine import side_by_side
 from clickrank.model.embedding import ENTRY, Blend, Embedding
 from clickrank.model.manifest import FORMAT_VERSION, Manifest, damaged, seal, verify
 from clickrank.model.model import Model
@@ -21,9 +24,9 @@ RECIPE = "recipe.toml"
 CHECKED_AT_ONCE = 1 << 18
 
 
-def write_model(folder: Path, model: Model) -> None:
-    """Write the model beside whatever the folder holds, and seal all of it."""
-    np.save(folder / WEIGHTS, model.table)
+def write_model(folder: Path, model: Model, *writers: Callable[[], object]) -> None:
+    """Write the model, and whatever else the `writers` put in the folder, and seal all of it."""
+    side_by_side(partial(np.save, folder / WEIGHTS, model.table), *writers)
     np.save(folder / SKETCH, model.sketch)
     (folder / RECIPE).write_text(to_toml(model.recipe), encoding="utf-8")
     manifest = Manifest(

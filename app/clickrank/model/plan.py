@@ -4,9 +4,10 @@ from collections.abc import Iterable, Sequence, Set
 
 import numpy as np
 
-from clickrank.compiled import Array, inlined, kernel
+from clickrank.compiled import Array, kernel
 from clickrank.features.encoder import Cells, Encoder
 from clickrank.features.hashing import MISSING
+from clickrank.features.keys import count_missing
 from clickrank.model.scoring import MISSED, UNSEEN
 from clickrank.model.terms import TermKind
 
@@ -55,18 +56,9 @@ def _tally(
     for field in range(len(blank)):
         cells = values[field] if varies[field] else context[field]
         repeats, count = 1 if varies[field] else rows, 0
-        tally[MISSED, field] = _count_missing(cells, blank[field]) * repeats
+        tally[MISSED, field] = count_missing(cells, blank[field]) * repeats
         if terms[field] >= 0:
             flags = unseen[terms[field]]
             for row in range(min(len(cells), rows)):
                 count += flags[row] & (cells[row] != MISSING)
         tally[UNSEEN, field] = count * repeats
-
-
-@inlined
-def _count_missing(cells: Array, blank: np.uint64) -> int:
-    count = 0
-    for row in range(len(cells)):
-        cell = np.uint64(cells[row])
-        count += cell == MISSING if blank == MISSING else np.isnan(cell.view(np.float64))
-    return count

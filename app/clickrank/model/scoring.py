@@ -28,11 +28,12 @@ def slots_of(table: Array, keys: Array) -> Array:
 
 
 def with_weights(table: Array, keys: Array, weights: Array) -> Array:
-    """A copy of the table in which these keys have these weights, with no deviation."""
+    """The table, with these weights for these keys and no deviation. The old one is used up."""
     records = np.zeros(len(keys), SLOT)
     records["key"], records["weight"] = keys, weights
     if len(keys) < SPARE * len(table):
-        table = table.copy()
+        table = table.view()
+        table.flags.writeable = True
     else:
         records = np.concatenate([table[table["key"] != 0], records])
         table = empty_table(SLOT, len(records), LOAD)

@@ -43,7 +43,7 @@ class Ftrl:
         """Append weights of zero, with these penalties. The first of all is the intercept."""
         size, grown = len(self.state), len(self.state) + len(l2)
         if grown > len(self._room):
-            self._room = np.zeros((2 * grown, 4), np.float32)
+            self._room = np.zeros((4 * grown, 4), np.float32)  # Takes no memory until it is used.
             self._room[:size] = self.state
         self.state = self._room[:grown]
         self.state[size:, L2] = np.minimum(l2, 1e30)

@@ -1,6 +1,7 @@
 """What is published of a trained model."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
@@ -21,5 +22,4 @@ class Candidate:
     """None without the gate, or a live version to beat."""
 
     def write(self, folder: Path) -> None:
-        write_ledger(folder, self.ledger)
-        write_model(folder, self.model)
+        write_model(folder, self.model, partial(write_ledger, folder, self.ledger))

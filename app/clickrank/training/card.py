@@ -11,8 +11,6 @@ from clickrank.training.plan import Plan
 from clickrank.training.validation.record import Recorder
 from clickrank.training.validation.result import HoldoutResult
 
-RUNS_KEPT = 400
-
 
 def make_card(
     version: str,
@@ -47,7 +45,7 @@ def make_card(
         held_out=plan.holdout.description if result else "none",
         notes=_notes(plan, estimate),
         parent=parent.version if parent else None,
-        lineage=[*(parent.card["lineage"] if parent else ()), run][-RUNS_KEPT:],
+        lineage=[*(parent.card["lineage"] if parent else ()), run],
         record=recorder.record(figures, inherited),
         learnt_until=recorder.learnt_until(inherited),
         skipped_log=inherited.get("skipped_log", []) if inherited else [],

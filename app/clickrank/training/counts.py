@@ -7,6 +7,7 @@ import numpy as np
 
 from clickrank.compiled import Array
 from clickrank.features.encoder import Cells, Encoder
+from clickrank.features.keys import missing_counts
 from clickrank.logs import Batch
 from clickrank.model.lineage import signatures, sketch_of
 from clickrank.training.period import Period
@@ -41,7 +42,7 @@ class LogCounts:
             rows=len(batch),
             clicks=float(batch.clicks.sum()),
             trials=float(batch.trials.sum()),
-            missing=np.array([np.count_nonzero(row) for row in encoder.missing(cells)], np.int64),
+            missing=missing_counts(cells.values, encoder.blank),
             period=Period.of(times_of(batch, encoder.recipe)),
             skipped=batch.skipped,
             sketch=sketch_of(signed),

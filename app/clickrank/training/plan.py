@@ -29,6 +29,7 @@ ROWS_TO_INFER_FROM, FEWEST_SAMPLED = 100_000, 2000
 ROWS_SHARE_OF_MEMORY, SAMPLE_SHARE_OF_MEMORY = 0.4, 0.05
 BYTES_PER_KEY, BYTES_PER_ROW, BYTES_PER_FEATURE = 4, 32, 500
 WIDE_ROW_BYTES = 500
+QUICK_KEYS = 5_000_000
 UNLIMITED = 2**31
 
 
@@ -60,6 +61,12 @@ class Plan:
     def feature_limit(self) -> int:
         affordable = max(int(self.options.memory_budget / BYTES_PER_FEATURE), 1000)
         return UNLIMITED if self.recipe.plain else self.options.max_features or affordable
+
+    @property
+    def fits_quickly(self) -> bool:
+        """Whether a fit, once the log is read, takes one core for a moment."""
+        is_small = self.rows * len(self.recipe.terms) <= QUICK_KEYS
+        return self.streamed or (is_small and self.options.settings.solver == "auto")
 
     @property
     def shuffled(self) -> bool:

@@ -1,7 +1,8 @@
 """From a log to a model: plan, learn all but the held-out rows, judge, then learn those too."""
 
-from contextlib import closing
+from contextlib import closing, nullcontext, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from importlib.util import find_spec
 
 import numpy as np
@@ -12,6 +13,7 @@ from clickrank.errors import FitError, NotANumberError, OptionError
 from clickrank.features.encoder import Encoder
 from clickrank.logs import Batch, Log
 from clickrank.logs.formats.source import SKIP_CURE
+from clickrank.machine import alongside
 from clickrank.model.lineage import extend_sketch
 from clickrank.model.manifest import new_version
 from clickrank.model.model import Model
@@ -19,6 +21,7 @@ from clickrank.training.calibration.calibrator import Calibrator
 from clickrank.training.candidate import Candidate
 from clickrank.training.card import make_card
 from clickrank.training.counts import LogCounts
+from clickrank.training.learners.estimate import Estimate
 from clickrank.training.learners.exact import ExactLearner
 from clickrank.training.learners.learner import Learner
 from clickrank.training.learners.streaming import StreamingLearner
@@ -93,13 +96,15 @@ def _train(log: Log, options: Options, live: Live | None, progress: Progress) ->
         if parent and not options.known_new:
             refuse_learnt_rows(parent.model, log, counts)
         check_outcomes(log, plan.outcome, counts.rows, counts.clicks, counts.trials, options.resume)
-        calibrator = Calibrator(plan, counts, parent)
-        result = _validate(learner, held, plan, calibrator, low_rank)
-        verdict = judge(rival, log, plan, result, scored) if rival else None
-        for batch in held:
-            learner.add(batch)
-        estimate = learner.fit(final=True)
-    del learner  # Its memory is needed for the model.
+        with alongside(partial(Calibrator, plan, counts, parent)) as made:
+            first, calibrator = _first_fit(learner, held), made()
+        start = alongside if plan.fits_quickly else nullcontext
+        with start(partial(_last_fit, learner, held)) as last:
+            result = _validate(first, held, plan, calibrator, low_rank) if first else None
+            del first
+            verdict = judge(rival, log, plan, result, scored) if rival else None
+            estimate = last()
+    del learner, last  # Its memory is needed for the model.
     fit, notes = low_rank.final(held), low_rank.notes
     del held, low_rank
     estimate.features.counts[0] += counts.rows
@@ -141,19 +146,25 @@ def _learner(plan: Plan, parent: Parent | None, progress: Progress) -> Learner:
     return (StreamingLearner if plan.streamed else ExactLearner)(plan, parent, progress)
 
 
+def _first_fit(learner: Learner, held: list[Batch]) -> Estimate | None:
+    with suppress(FitError):  # Part of the rows may be separable where all of them are not.
+        return learner.fit(final=False) if held else None
+    return None
+
+
+def _last_fit(learner: Learner, held: list[Batch]) -> Estimate:
+    for batch in held:
+        learner.add(batch)
+    return learner.fit(final=True)
+
+
 def _validate(
-    learner: Learner,
+    estimate: Estimate,
     held: list[Batch],
     plan: Plan,
     calibrator: Calibrator,
     low_rank: LowRankTrainer,
-) -> HoldoutResult | None:
-    if not held:
-        return None
-    try:
-        estimate = learner.fit(final=False)
-    except FitError:
-        return None  # Part of the rows may be separable where all of them are not.
+) -> HoldoutResult:
     scorer = calibrator.first(estimate, held, low_rank.resumed([]))
     if not scorer.embedding and (fit := low_rank.tried(scorer, held)):
         calibrator.start_again()

@@ -8,11 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from clickrank.buffers import is_valid, text_buffers
 from clickrank.columns import ITEM_SEPARATOR
-from clickrank.compiled import Array
-from clickrank.nulls import is_valid
+from clickrank.compiled import Array, kernel, read_only
 from clickrank.values.categories import joined_list, text_of
 from clickrank.values.limits import LARGEST_COMPONENT
+from clickrank.values.searching import holds
 from clickrank.values.vectors import NO_NUMBERS, parse_vectors
 
 Floats = NDArray[np.float64]
@@ -20,7 +21,8 @@ Mask = NDArray[np.bool_]
 
 NARROW = {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)} | {0xFFE1: 0xA3, 0xFFE5: 0xA5}
 """The usual forms of full-width digits, signs and letters."""
-NAN_UNLESS_VALID = np.array([np.nan, 0.0])
+NUMPY_TYPES = {pa.int32(): np.int32, pa.int64(): np.int64, pa.float64(): np.float64}
+QUOTE = ord('"')
 
 
 def matches(text: pa.Array, pattern: str) -> Mask:
@@ -34,12 +36,23 @@ def as_mask(flags: pa.Array) -> Mask:
 
 def as_floats(numbers: pa.Array) -> Floats:
     """NaN for null."""
-    floats = numbers.cast(pa.float64(), safe=False)
-    if not floats.null_count or floats.null_count == len(floats):
-        return np.asarray(floats.to_numpy(zero_copy_only=False))
-    # Arrow's own conversion branches on each cell, which is slow where many are null.
-    values = np.frombuffer(floats.buffers()[1], count=len(floats), offset=8 * floats.offset)
-    return values + NAN_UNLESS_VALID.take(is_valid(floats).view(np.uint8))
+    if numbers.type not in NUMPY_TYPES:
+        numbers = numbers.cast(pa.float64(), safe=False)
+    if numbers.null_count == len(numbers):
+        return np.full(len(numbers), np.nan)
+    kind = np.dtype(NUMPY_TYPES[numbers.type])
+    held = np.frombuffer(numbers.buffers()[1], kind, len(numbers), kind.itemsize * numbers.offset)
+    floats = held.astype(float, copy=bool(numbers.null_count))
+    if numbers.null_count:
+        _blank_out(floats, is_valid(numbers))
+    return floats
+
+
+@kernel
+def _blank_out(floats: Floats, are_valid: Mask) -> None:
+    """Arrow's own conversion branches on each cell, which is slow where many are null."""
+    for row in range(len(floats)):
+        floats[row] = floats[row] if are_valid[row] else np.nan
 
 
 def is_numeric(kind: pa.DataType) -> bool:
@@ -84,10 +97,8 @@ def as_vectors(cells: pa.Array, length: int) -> tuple[Array, Array]:
     cells = decoded(cells)
     if is_list(cells.type) and is_numeric(cells.type.value_type):
         return _native_vectors(cells, length)
-    text = as_text(cells).fill_null("")
-    _, offsets, data = text.buffers()
-    ends = np.frombuffer(offsets or bytes(4), np.int32, len(text) + 1, 4 * text.offset)
-    return parse_vectors(np.frombuffer(data or b"", np.uint8), ends[:-1], ends[1:], length)
+    data, offsets = text_buffers(as_text(cells).fill_null(""))
+    return parse_vectors(data, offsets[:-1], offsets[1:], length)
 
 
 def as_text(cells: pa.Array) -> pa.Array:
@@ -125,7 +136,9 @@ def widened(numbers: pa.Array) -> pa.Array:
 
 def _without_formulas(texts: pa.Array) -> pa.Array:
     """Reports write an id as `="007"`, so that a spreadsheet keeps its digits."""
-    if not pc.starts_with(texts, '="').true_count:
+    data, offsets = text_buffers(texts)
+    has_quotes = holds(read_only(data[offsets[0] : offsets[-1]]), QUOTE)
+    if not (has_quotes and pc.starts_with(texts, '="').true_count):
         return texts
     return pc.replace_substring_regex(texts, '^="([^"]*)"$', r"\1")
 

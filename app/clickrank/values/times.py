@@ -25,6 +25,7 @@ from clickrank.values.cells import (
     matches,
 )
 from clickrank.values.dates import civil_seconds
+from clickrank.values.integers import plain_integers
 from clickrank.values.numbers import Parsed, numbers_of, spread
 from clickrank.values.spelling import PLACEHOLDER
 from clickrank.values.styles import EARLIEST_EPOCH, ELAPSED, EPOCH, ISO, LATEST_EPOCH, SERIAL
@@ -59,8 +60,8 @@ CLOCKS = ("%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%I:%M %p", "%I:%M:%S %p")
 
 def parse_times(cells: pa.Array, style: str, zone: str) -> Parsed:
     cells = decoded(cells)
-    if style in (EPOCH, ELAPSED) and is_numeric(cells.type):
-        seconds = _from_epoch(as_floats(cells))
+    if style in (EPOCH, ELAPSED) and (counts := _as_counts(cells)) is not None:
+        seconds = _from_epoch(counts)
         may_be_dates = (seconds > SERIAL_DAYS[0]) & (np.abs(seconds - 1.5e9) >= 0.5e9)
         if style == ELAPSED or not may_be_dates.any():
             return Parsed(np.where(np.isinf(seconds), np.nan, seconds), np.isinf(seconds))
@@ -69,6 +70,10 @@ def parse_times(cells: pa.Array, style: str, zone: str) -> Parsed:
             return Parsed(_from_stamps(as_stamps(cells), zone), np.zeros(len(cells), bool))
     texts, indices = distinct(cells)
     return spread(_from_texts(texts, style, zone), texts, indices, PLACEHOLDER)
+
+
+def _as_counts(cells: pa.Array) -> Floats | None:
+    return as_floats(cells) if is_numeric(cells.type) else plain_integers(cells)
 
 
 def times_alone(texts: pa.Array, style: str | None, zone: str) -> Floats:

@@ -1,7 +1,7 @@
 """Comma-, tab-, semicolon- and pipe-separated text."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from copy import copy
 
@@ -10,9 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from clickrank.buffers import text_buffers
 from clickrank.errors import LogError
 from clickrank.logs.formats.dialect import find_dialect
-from clickrank.logs.formats.formulas import GUARD, unguarded
+from clickrank.logs.formats.formulas import unguarded
 from clickrank.logs.formats.lines import LineSource, Records
 from clickrank.logs.formats.source import Selection
 from clickrank.logs.formats.text import TextBlock, TextFile, joined
@@ -20,6 +21,8 @@ from clickrank.logs.options import ReadOptions
 from clickrank.values.cells import Mask, matches
 
 TITLES = "title rows"
+PIECE_BYTES = 1 << 19
+"""Arrow parses so much at a time, which stays in the processor's cache until it is in columns."""
 QUOTE_CURE = (
     "if quotes are plain characters in this file, pass --quotes none; "
     "if they hold line breaks, --quotes double; if a backslash escapes them, --quotes backslash"
@@ -69,44 +72,38 @@ class DelimitedSource(LineSource):
         return not firsts.isdigit() or any(map(str.isdigit, above))
 
     def _parse(self, records: Records, selection: Selection) -> pa.Table:
-        content = joined(records.lines).to_pybytes() if len(records.lines) else b""
-        if has_quotes := b'"' in content:
-            records.lines = self._dialect.quoting.standard(records.lines, b"\\" in content)
-        table = self._table(records, selection, has_quotes)
-        return _without_guards(table) if GUARD.encode() in content else table
+        if records.marks.quotes and len(records.lines):
+            has_backslash = b"\\" in bytes(joined(records.lines))
+            records.lines = self._dialect.quoting.standard(records.lines, has_backslash)
+        table = self._table(records, selection)
+        return _without_guards(table) if records.marks.guards else table
 
-    def _table(self, records: Records, selection: Selection, has_quotes: bool) -> pa.Table:
+    def _table(self, records: Records, selection: Selection) -> pa.Table:
         columns = self.schema.names if selection.columns is None else selection.columns
         if self._dialect.is_padded:
             padding = rf'(^|{self._mark}) *("(?:[^"]|"")*") *'
             records.lines = pc.replace_substring_regex(records.lines, padding, r"\1\2")
-        for numbers in [selection.numbers, {}] if selection.numbers else [{}]:
-            with suppress(pa.ArrowInvalid):
-                table = self._read(records.lines, columns, numbers, has_quotes)
-                if table.num_rows == len(records.lines) and self._closes_quotes(records.lines):
-                    return table
+        with suppress(pa.ArrowInvalid):
+            table = self._read(records, columns)
+            if table.num_rows == len(records.lines) and self._closes_quotes(records.lines):
+                return table
         self._reject_misshapen(records, selection)
         try:
-            return self._read(records.lines, columns, {}, has_quotes)
+            return self._read(records, columns)
         except pa.ArrowInvalid as error:
             raise LogError(f"{records.where(0)} or below: {str(error)[:200]}") from None
 
-    def _read(
-        self,
-        lines: pa.Array,
-        columns: Sequence[str],
-        numbers: Mapping[str, pa.DataType],
-        has_quotes: bool,
-    ) -> pa.Table:
-        if len(lines) == 0:
+    def _read(self, records: Records, columns: Sequence[str]) -> pa.Table:
+        if len(records.lines) == 0:
             return self.schema.empty_table().select(columns)
-        text = joined(lines)
-        types = {str(self._positions[name]): numbers.get(name, pa.string()) for name in columns}
+        has_quotes, bounds = records.marks.quotes, text_buffers(records.lines)[1]
+        piece = bounds[-1] + 1 if has_quotes else max(PIECE_BYTES, 2 * np.diff(bounds).max())
+        types = {str(self._positions[name]): pa.string() for name in columns}
         table = csv.read_csv(
-            text,
+            joined(records.lines),
             csv.ReadOptions(
                 column_names=list(map(str, range(len(self._dialect.names)))),
-                block_size=len(text) + 1,
+                block_size=int(piece),
                 use_threads=False,
             ),
             csv.ParseOptions(
@@ -122,7 +119,7 @@ class DelimitedSource(LineSource):
                 check_utf8=False,
             ),
         )
-        return table.rename_columns(columns) if columns else table.select([])
+        return table.rename_columns(columns).combine_chunks() if columns else table.select([])
 
     def _closes_quotes(self, lines: pa.Array) -> bool:
         """Arrow lets the end of the text close a quote, which would hide a truncated file."""
@@ -154,9 +151,8 @@ class DelimitedSource(LineSource):
 
 def _without_guards(table: pa.Table) -> pa.Table:
     for at, field in enumerate(table.schema):
-        if field.type == pa.string():
-            cells = pa.chunked_array(map(unguarded, table.column(at).chunks), field.type)
-            table = table.set_column(at, field, cells)
+        cells = pa.chunked_array(map(unguarded, table.column(at).chunks), field.type)
+        table = table.set_column(at, field, cells)
     return table
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from clickrank.buffers import text_buffers
 from clickrank.values.cells import Mask, matches
 
 GUARD = "'"
@@ -35,11 +36,10 @@ def unguarded_name(name: str) -> str:
 
 def _matching(text: pa.Array, starts: str, pattern: str, unless: str | None = None) -> Mask:
     """Which cells match. Only those that start with one of these characters are tried."""
-    _, offsets, data = text.buffers()
-    if not data or not len(text):
+    data, offsets = text_buffers(text)
+    if not len(data):
         return np.zeros(len(text), bool)
-    places = np.frombuffer(offsets, np.int32, len(text), 4 * text.offset)
-    firsts = np.frombuffer(data, np.uint8).take(places, mode="clip")
+    firsts = data.take(offsets[:-1], mode="clip")
     if not any(map(firsts.tobytes().__contains__, starts.encode())):
         return np.zeros(len(text), bool)
     found = np.isin(firsts, list(starts.encode()))

@@ -10,7 +10,6 @@ import numpy as np
 import pyarrow as pa
 
 from clickrank.errors import LogError
-from clickrank.logs.formats import text as blocks
 from clickrank.logs.formats.source import (
     BAD_ROWS,
     FOOTERS,
@@ -22,7 +21,7 @@ from clickrank.logs.formats.source import (
     Source,
     Windows,
 )
-from clickrank.logs.formats.text import Offsets, TextBlock, TextFile
+from clickrank.logs.formats.text import Marks, Offsets, TextBlock, TextFile
 from clickrank.values.cells import Floats, Mask, matches
 from clickrank.values.totals import TOTAL_WORD
 
@@ -36,6 +35,7 @@ class Records:
     """A block's records, as they are whittled down to the rows asked for."""
 
     text: TextFile
+    marks: Marks
     lines: pa.Array
     offsets: Offsets
     place: Floats
@@ -96,7 +96,7 @@ class LineSource(Source):
 
     def affordable(self, windows: Windows, quick: bool) -> Windows:
         is_one_run = len(windows.starts) == 1 and windows.stops[0] < 1
-        if self.can_seek or not (is_one_run or (quick and self.size > blocks.BLOCK_BYTES)):
+        if self.can_seek or not (is_one_run or (quick and self.size > self.text.block_bytes)):
             return windows
         return Windows((0.0,), (sum(stop - start for start, stop in windows),))
 
@@ -104,7 +104,7 @@ class LineSource(Source):
         """The blocks that touch the windows."""
         reached = 0.0
         while ahead := [max(start, reached) for start, stop in windows if stop > reached]:
-            first = int(ahead[0] * self.size / blocks.BLOCK_BYTES + 1e-9) if self.can_seek else 0
+            first = int(ahead[0] * self.size / self.text.block_bytes + 1e-9) if self.can_seek else 0
             for block in self.text.blocks(first):
                 if block.high > reached and windows.touch(block.low, block.high):
                     yield block
@@ -113,11 +113,11 @@ class LineSource(Source):
                     break
 
     def _worth_reading_to(self, reached: float) -> float:
-        return reached + 2 * blocks.BLOCK_BYTES / (self.size + 1) if self.can_seek else 1.0
+        return reached + 2 * self.text.block_bytes / (self.size + 1) if self.can_seek else 1.0
 
     def _records(self, block: TextBlock) -> Records:
         lines, offsets = self.text.records(block), block.offset + block.bounds[:-1]
-        records = Records(self.text, lines, offsets, np.zeros(len(lines)), Counter())
+        records = Records(self.text, block.marks, lines, offsets, np.zeros(len(lines)), Counter())
         if block.high == 1 and self.delimiter and len(self.schema) > 1:
             records.skip(_footer(lines, self.delimiter), FOOTERS)
         self._skip_filler(records, block)

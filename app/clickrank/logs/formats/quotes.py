@@ -34,7 +34,7 @@ class Quoting:
 
     def record_ends(self, data: bytes, line_ends: Array, is_last: bool) -> Array:
         """The line ends that are not within quotes. A stray quote affects its own line only."""
-        if self.style == "none" or b'"' not in data or not self._may_span_lines(data, line_ends):
+        if self.style == "none" or not self._may_span_lines(data, line_ends):
             return line_ends
         ends, start, stop = [], 0, int(line_ends[-1])
         for line_end in line_ends.tolist():

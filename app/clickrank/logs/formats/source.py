@@ -3,7 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -66,8 +66,6 @@ class Selection:
     windows: Windows = Windows()
     columns: Sequence[str] | None = None
     """None for all."""
-    numbers: Mapping[str, pa.DataType] = field(default_factory=dict)
-    """Columns that a parser of text may try to read straight into these types."""
     skip_bad_rows: bool = True
 
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 from clickrank.logs.formats.source import RawRows, Source, Windows
 
 HEAD_ROWS = 2000
-PART_CELLS, FEWEST_PART_ROWS, MOST_PART_ROWS = 1 << 20, 2048, 1 << 16
+PART_CELLS, FEWEST_PART_ROWS, MOST_PART_ROWS = 1 << 21, 2048, 1 << 16
 PART_BYTES = 16 << 20
 
 

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from clickrank.columns import canonical
 from clickrank.values.cells import Floats, as_floats, decoded, distinct, is_numeric, matches
+from clickrank.values.integers import plain_integers
 from clickrank.values.numbers import numbers_of
 
 YES, NO = "(?i:true|yes|t|y)", "(?i:false|no|f|n)"
@@ -47,6 +48,8 @@ def label_values(cells: pa.Array) -> Floats:
     cells = decoded(cells)
     if is_numeric(cells.type) or pa.types.is_boolean(cells.type):
         return as_floats(cells)
+    if (plain := plain_integers(cells)) is not None:
+        return plain
     texts, indices = distinct(cells)
     numbers = numbers_of(pc.replace_substring_regex(texts, r",(\d\d?)$", r".\1"), ".")
     return np.asarray(

@@ -38,23 +38,25 @@ class FormatResolver:
     def __init__(self, source: Source, others: Sequence[Source], options: ReadOptions) -> None:
         self._source, self._others, self._options = source, others, options
         self._marks: dict[str, str] = {}
+        self._plain: dict[str, bool] = {}
 
     @cached_property
     def _head(self) -> RawRows:
         return self._source.head()
 
-    def quick_type(self, column: str) -> pa.DataType | None:
-        """A type that the parser of delimited text cannot get wrong, and will likely manage."""
-        if self._source.delimiter is None:
-            return None
+    def is_plainly_written(self, column: str) -> bool:
+        """Whether Arrow's cast from text to numbers cannot go wrong, and will likely manage."""
+        if column not in self._plain:
+            self._plain[column] = bool(self._source.delimiter) and self._starts_plainly(column)
+        return self._plain[column]
+
+    def _starts_plainly(self, column: str) -> bool:
         cells = self._head.cells(column).drop_null()
-        if matches(cells, r" *(-?\d{1,18})? *").all():
-            return pa.int64()
-        if not matches(cells, r" *(-?\d*\.?\d*([eE][-+]?\d+)?) *").all():
-            return None
-        is_evident = self._source.delimiter == "," or certain_marks(cells[:100]) == ["."]
-        is_point = self._options.decimal == "." or (is_evident and not self._options.decimal)
-        return pa.float64() if is_point else None
+        if not matches(cells, r"-?\d*\.?\d*([eE][-+]?\d+)?").all():
+            return False
+        if self._options.decimal:
+            return self._options.decimal == "."
+        return self._source.delimiter == "," or certain_marks(cells[:100]) == ["."]
 
     def decimal_mark(self, column: str, hint: str | None, texts: pa.Array) -> str:
         """The mark by which to read these texts, which come from the column."""

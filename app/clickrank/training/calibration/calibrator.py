@@ -7,6 +7,7 @@ import numpy as np
 from clickrank.compiled import Array
 from clickrank.features.encoder import Encoder
 from clickrank.logs import Batch
+from clickrank.machine import alongside
 from clickrank.model.embedding import LowRankFit
 from clickrank.model.model import Scorer
 from clickrank.training.calibration.absent_fields import absent_weights, with_absent_weights
@@ -58,14 +59,19 @@ class Calibrator:
 
     def final(self, estimate: Estimate, fit: LowRankFit | None) -> Scorer:
         options, rows = self._plan.options, self._sample
-        scorer = self._shifted(estimate.scorer(self._encoder, options).blended(fit), rows)
-        if self._plan.recipe.plain or not self._fields:
-            return scorer
-        # A later row finds its value unseen as often as a training row had one all its own.
-        repeated = estimate.may_occur(self._encoder, [rows]) & (estimate.features.counts > 1)
-        later = estimate.scorer(self._encoder, options, repeated).blended(fit)
-        later = replace(later, unseen=scorer.unseen)
-        found = absent_weights(ScoredSample.of(later, rows, options.negative_rate), self._fields)
+
+        def scorer_of(needed: Array | None = None) -> Scorer:
+            return estimate.scorer(self._encoder, options, needed).blended(fit)
+
+        with alongside(scorer_of) as whole:
+            occurring = estimate.may_occur(self._encoder, [rows])
+            unseen, found = self._shifted(scorer_of(occurring), rows).unseen, []
+            if self._fields and not self._plan.recipe.plain:
+                # A later row finds its value unseen as often as a training row had one all its own.
+                later = scorer_of(occurring & (estimate.features.counts > 1))
+                sample = ScoredSample.of(replace(later, unseen=unseen), rows, options.negative_rate)
+                found = absent_weights(sample, self._fields)
+            scorer = replace(whole(), unseen=unseen)
         return with_absent_weights(scorer, found, self._parent, len(rows))
 
     def _shifted(self, scorer: Scorer, rows: Batch) -> Scorer:

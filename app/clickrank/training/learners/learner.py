@@ -8,8 +8,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from clickrank.compiled import Array
-from clickrank.features.encoder import Cells, Encoder, Keys
-from clickrank.features.keys import term_keys
+from clickrank.features.encoder import Cells, Encoder
 from clickrank.features.texts import Texts
 from clickrank.logs import Batch, Log
 from clickrank.solvers.chunks import Chunk
@@ -122,8 +121,5 @@ class LocalLearner(ABC):
     def _encode(
         self, texts: dict[str, Texts], cells: Cells, clicks: Array, trials: Array
     ) -> Encoded:
-        codes = self.encoder.codes(cells)
-        keys = Keys(*term_keys(codes, cells.items, self.encoder.term_table))
-        return Encoded(
-            Sources(texts, cells, codes, keys), self.encoder.numbers(cells), clicks, trials
-        )
+        sources = Sources(texts, cells, self.encoder.keys(cells))
+        return Encoded(sources, self.encoder.numbers(cells), clicks, trials)

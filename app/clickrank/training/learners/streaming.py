@@ -19,7 +19,8 @@ from clickrank.training.plan import Plan
 from clickrank.training.progress import Progress
 from clickrank.training.resume import Parent
 
-CURVE_POINTS = 50
+CURVE_POINTS, CURVE_ROWS = 50, 1_000_000
+"""Of a longer log, about so many rows give the curve of the loss."""
 FEWEST_TO_REFIT = 5000
 """Fewer rows say too little to correct the stream, and a small round of resuming stays quick."""
 
@@ -101,8 +102,9 @@ class StreamingLearner(LocalLearner):
         for rows in (chunk.span(first, first + step) for first in range(0, len(chunk), step)):
             log_odds = self._ftrl.learn(rows)
             self._sample.offer(rows, log_odds)
-            loss = row_terms(log_odds, rows.clicks, rows.trials)[0].sum()
-            self._losses.append((len(rows), float(loss), float(rows.trials.sum())))
+            some = slice(None, None, self.plan.rows // CURVE_ROWS + 1)
+            loss = row_terms(log_odds[some], rows.clicks[some], rows.trials[some])[0].sum()
+            self._losses.append((len(rows), float(loss), float(rows.trials[some].sum())))
 
     def _refitted(self, features: Features, weights: Array) -> Array:
         stream = Pass(features, weights, self._ftrl.state[:, RESIDUAL], self._sample.rows())

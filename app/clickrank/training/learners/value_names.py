@@ -20,6 +20,7 @@ from clickrank.features.texts import Texts, texts_of
 TEXT = pa.large_string()
 LONGEST_NAME, KEPT_ENDING = 160, 30
 """In characters. A longer value loses its middle in its name, though not in its key."""
+MOST_NOTES = 200_000
 
 
 class Sources(NamedTuple):
@@ -27,12 +28,11 @@ class Sources(NamedTuple):
 
     texts: Mapping[str, Texts]
     cells: Cells
-    codes: Array
     keys: Keys
 
 
 class Names:
-    """Notes are cheap to take. They become text only when it is asked for."""
+    """Notes are cheap to take. They become text many at a time."""
 
     def __init__(self, encoder: Encoder, known: pa.ChunkedArray) -> None:
         self._encoder = encoder
@@ -53,6 +53,8 @@ class Names:
                 for factor in self._encoder.term_factors[term]:
                     note = self._note(factor, sources, rows[own], fresh[own])
                     self._notes[term, factor.name].append(note)
+        if first_index - len(self._known) > MOST_NOTES:
+            self.all()
 
     def all(self) -> pa.ChunkedArray:
         """Every name, in the order of the weights."""
@@ -73,7 +75,7 @@ class Names:
     def _note(self, factor: Factor, sources: Sources, rows: Array, at: Array) -> tuple[Array, ...]:
         if factor.view is View.CATEGORY and factor.part is not Part.LAST:
             return _shortened(*sources.texts[factor.field.name].take(rows).packed())
-        codes = sources.codes[self._encoder.factor_numbers[factor.name], rows]
+        codes = self._encoder.codes_of(factor, sources.cells, rows)
         if factor.view is View.LIST:
             places = _places_in_term(sources.keys, at)
             if factor.field.kind is Kind.VECTOR:

@@ -12,6 +12,7 @@ from clickrank.compiled import Array
 from clickrank.features.bins import quantile_edges
 from clickrank.features.recipe import Field, Recipe, Term, View, Weighting, checked_recipe
 from clickrank.logs import Batch, Log
+from clickrank.machine import ordered_map
 from clickrank.training.options import KIND_OPTIONS, Options
 from clickrank.training.schema.column_stats import ColumnStats
 from clickrank.training.schema.leaks import leak
@@ -39,10 +40,14 @@ class Inference:
     options: Options
 
     def recipe(self, label: str, time_zone: str) -> Recipe:
-        reasons = {name: self._reason_to_ignore(name) for name in self.roles.kinds}
-        fields = {name: self._field(name) for name, reason in reasons.items() if not reason}
+        names = list(self._stats)
+        reasons = dict(zip(names, ordered_map(self._reason_to_ignore, names), strict=True))
+        kept = [name for name in names if not reasons[name]]
+        fields = dict(zip(kept, ordered_map(self._field, kept), strict=True))
         fields = {name: self._matching_case(field, fields) for name, field in fields.items()}
-        terms = [[factor] for field in fields.values() for factor in self._factors(field)]
+        terms = [
+            [factor] for each in ordered_map(self._factors, fields.values()) for factor in each
+        ]
         crosses = (self._cross(cross, fields) for cross in self.options.declared.crosses)
         terms += {frozenset(cross): cross for cross in crosses}.values()
         penalty = 0 if self.options.plain else fixed_penalty(len(terms))

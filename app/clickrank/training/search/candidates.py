@@ -9,7 +9,6 @@ from clickrank.columns import Kind
 from clickrank.compiled import Array
 from clickrank.features.bins import quantile_edges
 from clickrank.features.encoder import Cells, Encoder
-from clickrank.features.keys import term_keys
 from clickrank.features.recipe import Derived, Factor, Field, Part, Recipe, Term, View
 from clickrank.logs import Batch
 from clickrank.training.search.groups import Groups
@@ -115,7 +114,7 @@ def _grouped(encoder: Encoder, cells: Cells) -> dict[str, CandidateFactor]:
     candidates = {}
     for number, factor in enumerate(encoder.factors):
         if factor.view is View.LIST:
-            starts, keys, _, values = term_keys(codes, cells.items, encoder.term_table[[number]])
+            starts, keys, _, values = encoder.term_keys(number, cells)
             values = values if len(values) else np.ones(len(keys), np.float32)
             groups = Groups.of(keys, rows.repeat(np.diff(starts)), values)
         else:

@@ -10,6 +10,7 @@ from clickrank.features.encoder import Encoder
 from clickrank.features.recipe import Part, Recipe
 from clickrank.features.texts import Texts
 from clickrank.logs import Batch
+from clickrank.machine import ordered_map
 from clickrank.training.period import DAY, Period
 
 MOST_ROWS = 200_000
@@ -42,7 +43,7 @@ class Order:
             for row, factor in zip(codes, encoder.factors, strict=True)
             if factor.field.kind is not Kind.TIME
         ]
-        stickiest = max(map(_stickiness, columns), default=0)
+        stickiest = max(ordered_map(_stickiness, columns), default=0)
         by_field = stickiest > (0.995 if by_time else 0.8)
         return cls(by_time, by_field or _stickiness(sample.clicks > 0) > 0.8, stickiest > 0.3)
 

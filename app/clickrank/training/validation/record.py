@@ -30,9 +30,12 @@ class Recorder:
         self._last_logged = -math.inf
 
     def measure(self, batch: Batch) -> tuple[Array, Array, float]:
-        hours, numbers = np.unique(hours_of(batch, self._plan.recipe.time), return_inverse=True)
+        own = hours_of(batch, self._plan.recipe.time)
+        runs = np.flatnonzero(np.diff(own, prepend=own[:1] - 1))
+        hours, numbers = np.unique(own[runs], return_inverse=True)
         clicks, misses = outcomes(batch.clicks, batch.trials, self._plan.options.negative_rate)
-        sums = [np.bincount(numbers, line) for line in (clicks, clicks + misses, clicks * clicks)]
+        lines = clicks, clicks + misses, clicks * clicks
+        sums = [np.bincount(numbers, np.add.reduceat(line, runs)) for line in lines]
         last = np.fmax.reduce(batch.columns.get(LOGGED_TIME, ()), initial=-math.inf)
         return hours, np.transpose(sums), float(last)
 
