@@ -51,3 +51,15 @@ def test_reading_ahead_keeps_the_order_and_the_place_of_an_error(monkeypatch):
     assert [next(ahead) for _ in range(3)] == [None, 1, 2]
     with pytest.raises(KeyError):
         next(ahead)
+
+
+@pytest.mark.parametrize("threads", ["1", "3"])
+def test_jobs_on_other_threads_give_their_results_and_their_errors(monkeypatch, threads):
+    monkeypatch.setenv("CLICKRANK_THREADS", threads)
+    assert machine.brief_map(str, range(5)) == ["0", "1", "2", "3", "4"]
+    with pytest.raises(ZeroDivisionError):
+        machine.brief_map(lambda number: 1 / number, [1, 0])
+    with machine.alongside(lambda: 7) as result:
+        assert result() == 7
+    with pytest.raises(ZeroDivisionError), machine.alongside(lambda: 1 / 0) as result:
+        result()

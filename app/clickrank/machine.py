@@ -3,9 +3,10 @@
 import math
 import os
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import TypeVar
@@ -40,13 +41,18 @@ def memory() -> int:
     return min([physical, *(limit for (limit,) in limits)])
 
 
-def ordered_map(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """`map` on a thread pool, in order, running only a few items ahead of its consumer."""
+def ordered_map(
+    work: Callable[[Item], Result], items: Iterable[Item], at_once: int = 0
+) -> Iterator[Result]:
+    """`map` on a thread pool, in order, running only a few items ahead of its consumer.
+
+    A few long jobs end sooner if all run `at_once`, as none is then left to run alone.
+    """
     count = threads()
     if count == 1:
         yield from map(work, items)
         return
-    pool = ThreadPoolExecutor(count)
+    pool = ThreadPoolExecutor(max(count, at_once))
     pending: deque[Future[Result]] = deque()
     try:
         for item in items:
@@ -57,6 +63,23 @@ def ordered_map(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterat
             yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def brief_map(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """`map` for a few jobs of milliseconds, which must not call this themselves.
+
+    Their threads are kept between calls, since a new one would start on its maker's core.
+    """
+    if len(items) < 2 or threads() == 1:
+        return list(map(work, items))
+    others = _helpers(os.getpid(), threads() - 1).map(work, items[1:])
+    return [work(items[0]), *others]
+
+
+@cache
+def _helpers(_process: int, count: int) -> ThreadPoolExecutor:
+    """A forked process has none of its parent's threads."""
+    return ThreadPoolExecutor(count)
 
 
 def read_ahead(items: Generator[Item, None, None]) -> Iterator[Item]:

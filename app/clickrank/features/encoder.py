@@ -134,11 +134,12 @@ class Encoder:
         """`codes[factor, row]`, with factors in the order of `factors`."""
         return factor_codes(*cells, self.factor_table, self.edges)
 
-    def codes_of(self, factor: Factor, cells: Cells, rows: Array) -> Array:
-        """One factor's codes in these rows."""
-        record = self.factor_table[[self.factor_numbers[factor.name]]]
-        values = cells.values[[record["field"], record["other"]], rows]
-        record["field"], record["other"] = 0, 1
+    def codes_of(self, factor: Factor, cells: Cells, rows: Array | None = None) -> Array:
+        """One factor's codes, in all the rows or in these."""
+        record, values = self.factor_table[[self.factor_numbers[factor.name]]], cells.values
+        if rows is not None:
+            values = values[[record["field"], record["other"]], rows]
+            record["field"], record["other"] = 0, 1
         return factor_codes(values, cells.items, record, self.edges)[0]
 
     def keys(self, cells: Cells) -> Keys:

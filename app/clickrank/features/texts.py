@@ -62,6 +62,11 @@ class Texts:
         picks = rows if self.picks is None else self.picks[rows]
         return Texts(self.data, self.starts[picks], self.ends[picks])
 
+    def picked(self, rows: Array) -> "Texts":
+        """As `take`, but nothing is copied until it is read."""
+        picks = rows if self.picks is None else self.picks[rows]
+        return Texts(self.data, self.starts, self.ends, picks)
+
     def folded(self) -> "Texts":
         return Texts(_fold(*self._arguments()), self.starts, self.ends, self.picks)
 

@@ -14,7 +14,7 @@ from typing import Protocol
 import numpy as np
 
 from clickrank.compiled import Array
-from clickrank.machine import ordered_map, threads
+from clickrank.machine import brief_map, threads
 from clickrank.solvers.chunks import Chunk, add_outer_products, add_rows, log_odds
 
 BLOCK_ROWS = 1 << 16
@@ -129,8 +129,7 @@ class LocalRows:
                     add(total, block)
             return total
 
-        each = ordered_map if len(self._lanes) > 1 else map
-        total, *others = each(sum_lane, self._lanes)
+        total, *others = brief_map(sum_lane, self._lanes)
         for other in others:
             total += other
         return total

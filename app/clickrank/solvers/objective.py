@@ -59,6 +59,10 @@ class Objective:
     def has_l1(self) -> bool:
         return bool(self.l1.any())
 
+    @cached_property
+    def squared_basis(self) -> Any:
+        return self.basis.power(2)
+
     def weights(self, parameters: Array) -> Array:
         return parameters if self.basis is None else self.basis @ parameters
 

@@ -72,7 +72,7 @@ def scaling_at(objective: Objective, parameters: Array) -> Scaling:
         sums = objective.likelihood.hessian_product(weights, np.eye(1, len(weights))[0])
     means = objective.per_parameter(sums) / total
     means[0] = means[objective.dense] = 0
-    squares = diagonal if objective.basis is None else objective.basis.power(2).T @ diagonal
+    squares = diagonal if objective.basis is None else objective.squared_basis.T @ diagonal
     curvature = squares - total * means**2
     # What rounding leaves of a constant column's variance must not be blown up to 1.
     np.maximum(curvature, 1e-3 * squares, out=curvature)

@@ -5,12 +5,14 @@ also takes the shift that keeps the mean click rate.
 """
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from clickrank.compiled import Array
 from clickrank.features.encoder import Cells
+from clickrank.machine import ordered_map
 from clickrank.model.model import Scorer
 from clickrank.model.scoring import slots_of, with_weights
 from clickrank.training.calibration.sample import ScoredSample
@@ -34,7 +36,7 @@ class Marginal(NamedTuple):
 
 
 def absent_weights(sample: ScoredSample, fields: list[int]) -> list[Marginal]:
-    return [each for field in fields for each in _marginals(sample, field)]
+    return [each for own in ordered_map(partial(_marginals, sample), fields) for each in own]
 
 
 def with_absent_weights(

@@ -27,6 +27,8 @@ from clickrank.training.validation.holdout import has_both_outcomes
 
 HOLDOUT_TOLERANCE = 3e-3
 """Enough for the held-out figures, whose own noise is far larger."""
+SEARCHED_TOLERANCE, MANY_WEIGHTS = 1.5e-3, 100_000
+"""Searched penalties are only estimates, so many weights under them need not be polished."""
 CURVE_POINTS = 200
 INTERCEPT_STEPS = 4
 
@@ -82,7 +84,7 @@ class ExactFit:
         starts_anew = is_literal or self._plan.recipe.plain or objective.size < len(features)
         fit = solve(
             objective,
-            settings if final else replace(settings, tolerance=HOLDOUT_TOLERANCE),
+            replace(settings, tolerance=self._tolerance(objective, final)),
             start=None if starts_anew else self._start(objective, len(features)),
             name_of=lambda parameter: self._name(objective, features, parameter),
             on_iteration=self._progress.iterated,
@@ -94,6 +96,13 @@ class ExactFit:
         self._curve = [*earlier, *losses]
         self._last = fit.parameters[: len(features)], fit.parameters[len(features) :]
         return fit
+
+    def _tolerance(self, objective: Objective, final: bool) -> float | None:
+        options = self._plan.options
+        is_searched = self._plan.found_signal and options.l2 is None and not options.l1
+        if final and is_searched and objective.size > MANY_WEIGHTS:
+            return SEARCHED_TOLERANCE
+        return options.settings.tolerance if final else HOLDOUT_TOLERANCE
 
     def _start(self, objective: Objective, weights: int) -> Array | None:
         if not self._last or objective.center is not None:

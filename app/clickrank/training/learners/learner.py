@@ -106,7 +106,7 @@ class LocalLearner(ABC):
         clicks, trials, held = batch.clicks, batch.trials, None
         if (is_held := self.plan.holdout.mask(batch)).any():
             kept, held = np.flatnonzero(~is_held), batch.take(is_held)
-            texts = {name: column.take(kept) for name, column in texts.items()}
+            texts = {name: column.picked(kept) for name, column in texts.items()}
             cells = Cells(cells.values.take(kept, axis=1), cells.items)
             clicks, trials = clicks[kept], trials[kept]
         encoded = self._encode(texts, cells, clicks, trials)

@@ -1,7 +1,8 @@
 """The readable value behind each key, noted when the key is first seen."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +21,7 @@ from clickrank.features.texts import Texts, texts_of
 TEXT = pa.large_string()
 LONGEST_NAME, KEPT_ENDING = 160, 30
 """In characters. A longer value loses its middle in its name, though not in its key."""
-MOST_NOTES = 200_000
+MOST_NOTES, CACHED_LABELS = 200_000, 10_000
 
 
 class Sources(NamedTuple):
@@ -37,6 +38,10 @@ class Names:
     def __init__(self, encoder: Encoder, known: pa.ChunkedArray) -> None:
         self._encoder = encoder
         self._known = known
+        self._labellers = {
+            factor.name: lru_cache(CACHED_LABELS)(partial(code_label, factor))
+            for factor in encoder.factors
+        }
         self._indices: dict[int, list[Array]] = defaultdict(list)
         self._notes: dict[tuple[int, str], list[tuple[Array, ...]]] = defaultdict(list)
 
@@ -91,7 +96,8 @@ class Names:
         parts = []
         for factor in self._encoder.term_factors[term]:
             notes = map(np.concatenate, zip(*self._notes.pop((term, factor.name)), strict=True))
-            parts.append(_texts(*notes) if factor.field.is_text else _labels(factor, *notes))
+            label = self._labellers[factor.name]
+            parts.append(_texts(*notes) if factor.field.is_text else _labels(label, *notes))
             if factor.part is Part.WHOLE:
                 parts[-1] = pc.replace_substring(parts[-1], ITEM_SEPARATOR, "|")
         if len(parts) == 1:
@@ -143,6 +149,6 @@ def _texts(data: Array, lengths: Array) -> pa.Array:
     return texts if lengths.all() else pc.if_else(lengths == 0, MISSING_LABEL, texts)
 
 
-def _labels(factor: Factor, codes: Array) -> pa.Array:
+def _labels(label: Callable[[int], str], codes: Array) -> pa.Array:
     distinct, which = np.unique(codes, return_inverse=True)
-    return pa.array([code_label(factor, code) for code in distinct.tolist()], TEXT).take(which)
+    return pa.array(list(map(label, distinct.tolist())), TEXT).take(which)

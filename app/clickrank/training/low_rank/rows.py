@@ -15,22 +15,33 @@ from clickrank.training.validation.holdout import Holdout
 STEP_ROWS = 8192
 
 
+class Part(NamedTuple):
+    """Some rows of a batch. Most are never learnt from, so they are not copied until they are."""
+
+    batch: Batch
+    rows: Array
+
+    @classmethod
+    def of(cls, batch: Batch) -> "Part":
+        return cls(batch, np.arange(len(batch)))
+
+
 class LatestRows:
     """A watcher of a log, which keeps the last rows that are not held out."""
 
     def __init__(self, holdout: Holdout, most_bytes: float) -> None:
         self._holdout, self._room = holdout, most_bytes
-        self.batches: deque[Batch] = deque()
+        self.parts: deque[Part] = deque()
 
-    def measure(self, batch: Batch) -> Batch:
-        is_held = self._holdout.mask(batch)
-        return batch.take(~is_held) if is_held.any() else batch
+    def measure(self, batch: Batch) -> Part:
+        return Part(batch, np.flatnonzero(~self._holdout.mask(batch)))
 
-    def add(self, measured: Batch) -> None:
-        self.batches += [measured] if len(measured) else []
-        self._room -= _bytes(measured)
-        while self._room < 0 and len(self.batches) > 1:
-            self._room += _bytes(self.batches.popleft())
+    def add(self, measured: Part) -> None:
+        if len(measured.rows):
+            self.parts.append(measured)
+            self._room -= _bytes(measured.batch)
+        while self._room < 0 and len(self.parts) > 1:
+            self._room += _bytes(self.parts.popleft().batch)
 
 
 class Rows(NamedTuple):
@@ -52,10 +63,10 @@ class KeyedRows(NamedTuple):
     trials: Array
 
     @classmethod
-    def latest(cls, encoder: Encoder, batches: Iterable[Batch], most_keys: float) -> "KeyedRows":
-        """The last rows of these batches, in their order, up to about so many keys."""
+    def latest(cls, encoder: Encoder, parts: Iterable[Part], most_keys: float) -> "KeyedRows":
+        """The last rows of these parts, in their order, up to about so many keys."""
         keys, taken = [], []
-        for rows in _backwards(list(batches)):
+        for rows in _backwards(list(parts)):
             keys.append(encoder.keys(encoder.cells(rows.columns, len(rows))))
             taken.append((rows.clicks, rows.trials))
             if (most_keys := most_keys - len(keys[-1].keys)) <= 0:
@@ -81,10 +92,10 @@ class KeyedRows(NamedTuple):
         return Rows(*arrays, self.clicks, self.trials)  # type: ignore[call-arg]
 
 
-def _backwards(batches: list[Batch]) -> Iterable[Batch]:
-    for batch in reversed(batches):
-        for end in range(len(batch), 0, -STEP_ROWS):
-            yield batch.take(np.arange(max(end - STEP_ROWS, 0), end))
+def _backwards(parts: list[Part]) -> Iterable[Batch]:
+    for batch, rows in reversed(parts):
+        for end in range(len(rows), 0, -STEP_ROWS):
+            yield batch.take(rows[max(end - STEP_ROWS, 0) : end])
 
 
 def _bytes(batch: Batch) -> int:

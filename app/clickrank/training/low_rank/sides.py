@@ -8,8 +8,7 @@ from clickrank.columns import Kind
 from clickrank.compiled import Array
 from clickrank.features.encoder import Encoder, Keys
 from clickrank.features.recipe import Factor, LowRankTerm, Recipe, Term, View
-from clickrank.logs import Batch
-from clickrank.training.low_rank.rows import KeyedRows
+from clickrank.training.low_rank.rows import KeyedRows, Part
 
 SAMPLE_KEYS, MOST_FACTORS = 100_000, 200
 FEWEST_VALUES = 30
@@ -22,11 +21,11 @@ HISTORY_ITEMS = 3
 
 
 class Sides:
-    def __init__(self, recipe: Recipe, batches: Sequence[Batch]) -> None:
+    def __init__(self, recipe: Recipe, parts: Sequence[Part]) -> None:
         self._ad_id, self._factors = recipe.ad_id, _candidates(recipe)[:MOST_FACTORS]
         terms = [Term(factors=(factor.name,)) for factor in self._factors]
         encoder = Encoder(recipe.replace(terms=terms))
-        keys = KeyedRows.latest(encoder, batches, SAMPLE_KEYS).keys
+        keys = KeyedRows.latest(encoder, parts, SAMPLE_KEYS).keys
         cells = np.concatenate([_signatures(each, len(terms)) for each in keys])
         self._cells = np.random.default_rng(0).permutation(cells).T
         owners, codes = (np.concatenate([each[at] for each in keys]) for at in (2, 1))

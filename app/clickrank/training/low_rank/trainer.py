@@ -8,12 +8,13 @@ import numpy as np
 from clickrank.features.encoder import Encoder
 from clickrank.features.recipe import LowRankTerm
 from clickrank.logs import Batch
+from clickrank.machine import ordered_map
 from clickrank.model.embedding import Embedding, LowRankFit
 from clickrank.model.model import Scorer
 from clickrank.training.calibration.new_values import DRIFT
 from clickrank.training.low_rank.adagrad import Descent, faded
 from clickrank.training.low_rank.blending import Gain, Judge
-from clickrank.training.low_rank.rows import KeyedRows, LatestRows
+from clickrank.training.low_rank.rows import KeyedRows, LatestRows, Part
 from clickrank.training.low_rank.sides import Sides
 from clickrank.training.plan import Plan
 from clickrank.training.resume import Parent
@@ -72,10 +73,10 @@ class LowRankTrainer:
 
     def tried(self, linear: Scorer, held: list[Batch]) -> LowRankFit | None:
         """A new term, if one gains significantly over this scorer on the held-out rows."""
-        if not (self.rows and self.rows.batches):
+        if not (self.rows and self.rows.parts):
             return None
         given = self._plan.low_rank
-        proposals = [[given]] if given else Sides(self._plan.recipe, self.rows.batches).proposals()
+        proposals = [[given]] if given else Sides(self._plan.recipe, self.rows.parts).proposals()
         if not proposals:
             return None
         share = JUDGED_ROWS / sum(map(len, held))
@@ -104,24 +105,25 @@ class LowRankTrainer:
     ) -> LowRankTerm | None:
         def look(term: LowRankTerm) -> Gain:
             descent = self._descent(term, [], min(LOOK_KEYS, self._most_keys))
-            rows = descent.placed(self._keyed(term, [held], np.inf))
+            rows = descent.placed(self._keyed(term, [Part.of(held)], np.inf))
             gains: list[Gain] = []
             while len(gains) < LOOK_EPOCHS or _is_stirring(gains):
                 descent.run()
                 gains.append(judge.gain(descent.log_odds(rows)))
             return max(gains)
 
-        gains = {terms[0]: look(terms[0]) for terms in proposals}
+        firsts = [terms[0] for terms in proposals]
+        gains = dict(zip(firsts, ordered_map(look, firsts), strict=True))
         first, *variants = max(proposals, key=lambda terms: gains[terms[0]])
         if gains[first].certainty < LOOK_CERTAINTY or gains[first].share < LEAST_GAIN / 2:
             return None
-        gains |= {term: look(term) for term in variants}
+        gains |= zip(variants, ordered_map(look, variants), strict=True)
         return max(gains, key=gains.__getitem__)
 
     def _trial(self, term: LowRankTerm, held: Batch, judge: Judge) -> Trial:
         """The best epoch."""
         descent = self._descent(term, [], self._most_keys)
-        rows = descent.placed(self._keyed(term, [held], np.inf))
+        rows = descent.placed(self._keyed(term, [Part.of(held)], np.inf))
         descent.run()
         gain, best = judge.gain(descent.log_odds(rows)), descent.snapshot()
         while descent.epochs < np.clip(best.epochs + PATIENCE, 2 * LOOK_EPOCHS, MOST_EPOCHS):
@@ -134,12 +136,12 @@ class LowRankTrainer:
 
     def _descent(self, term: LowRankTerm, more: list[Batch], most_keys: float) -> Descent:
         assert self.rows
-        keyed = self._keyed(term, [*self.rows.batches, *more], most_keys)
+        keyed = self._keyed(term, [*self.rows.parts, *map(Part.of, more)], most_keys)
         vectors = VECTORS_SHARE * self._plan.options.memory_budget / (4 * term.rank + 20)
         return Descent(term, keyed, self._parent, int(vectors))
 
-    def _keyed(self, term: LowRankTerm, batches: list[Batch], most_keys: float) -> KeyedRows:
-        return KeyedRows.latest(Encoder(self._plan.recipe.of_sides(term)), batches, most_keys)
+    def _keyed(self, term: LowRankTerm, parts: list[Part], most_keys: float) -> KeyedRows:
+        return KeyedRows.latest(Encoder(self._plan.recipe.of_sides(term)), parts, most_keys)
 
     def _fit(self, term: LowRankTerm, embedding: Embedding) -> LowRankFit:
         embedding = _shifted(embedding, self._plan.options.intercept_shift)

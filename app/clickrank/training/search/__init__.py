@@ -2,12 +2,13 @@
 
 Where the log has a time, each term and penalty is judged on rows after those it was fitted on.
 A small sample is searched several times, on different folds, and the priors found are averaged.
-`run` is one search, `crosses` picks among the `candidates`, `folds` and `terms` fit the model that
-judges them, and `settings` holds the constants.
+`run` is one search, and `crosses` picks among the `candidates`. `folds` and `terms` fit the model
+that judges them, with the kernels of the other modules, and `settings` holds the constants.
 """
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -51,7 +52,7 @@ def search(recipe: Recipe, sample: Batch, quantities: frozenset[str], seed: int)
         runs = np.arange(len(sample))
     repeats = max(min(rows // 2 // len(sample), SEARCH.most_runs), 1)
     splits = [split_of(sample, times_of(sample, recipe), runs, random) for _ in range(repeats)]
-    results = list(ordered_map(lambda split: run(candidates, sample, split), splits))
+    results = list(ordered_map(partial(run, candidates, sample), splits, at_once=repeats))
     if np.mean([result.gain for result in results]) < SEARCH.least_signal:
         held = [
             Term(factors=term.factors, penalty=SEARCH.immovable * scale) for term in recipe.terms

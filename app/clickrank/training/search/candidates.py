@@ -11,6 +11,7 @@ from clickrank.features.bins import quantile_edges
 from clickrank.features.encoder import Cells, Encoder
 from clickrank.features.recipe import Derived, Factor, Field, Part, Recipe, Term, View
 from clickrank.logs import Batch
+from clickrank.machine import ordered_map
 from clickrank.training.search.groups import Groups
 from clickrank.training.search.relations import related_numbers
 from clickrank.training.search.sample import is_binary
@@ -110,17 +111,19 @@ def _number_views(
 
 def _grouped(encoder: Encoder, cells: Cells) -> dict[str, CandidateFactor]:
     """For an encoder that has each factor as a term."""
-    codes, rows = encoder.codes(cells), np.arange(cells.values.shape[1], dtype=np.int32)
-    candidates = {}
-    for number, factor in enumerate(encoder.factors):
+    rows = np.arange(cells.values.shape[1], dtype=np.int32)
+
+    def grouped(number: int) -> CandidateFactor:
+        factor = encoder.factors[number]
         if factor.view is View.LIST:
             starts, keys, _, values = encoder.term_keys(number, cells)
             values = values if len(values) else np.ones(len(keys), np.float32)
             groups = Groups.of(keys, rows.repeat(np.diff(starts)), values)
         else:
-            groups = Groups.of(codes[number], rows)
+            groups = Groups.of(codes := encoder.codes_of(factor, cells), rows)
         bins = np.zeros(groups.size, np.int32)
         if factor.view is View.BINS:
-            bins[groups.keys] = codes[number]
-        candidates[factor.name] = CandidateFactor(factor, groups, bins)
-    return candidates
+            bins[groups.keys] = codes
+        return CandidateFactor(factor, groups, bins)
+
+    return {each.factor.name: each for each in ordered_map(grouped, range(len(encoder.factors)))}

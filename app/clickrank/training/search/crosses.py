@@ -10,7 +10,7 @@ from clickrank.columns import Kind
 from clickrank.features.recipe import MAX_FACTORS
 from clickrank.machine import ordered_map
 from clickrank.training.search.candidates import CandidateFactors
-from clickrank.training.search.folds import Folds
+from clickrank.training.search.folds import Folds, Gain
 from clickrank.training.search.groups import Groups
 from clickrank.training.search.settings import SEARCH
 
@@ -25,6 +25,9 @@ class Crosses:
         self._factors = {name: each.factor for name, each in candidates.by_name.items()}
         self._used = {tuple(sorted(term.factors)) for term in folds.terms}
         self._gains: dict[Cross, float] = {}
+        self._stems: dict[Cross, Groups] = {
+            (name,): candidates.by_name[name].groups for name in self._factors
+        }
         self._left_out = [
             term for term in candidates.first_terms if len(term) == 1 and term not in self._used
         ] + [(name,) for name in candidates.optional]
@@ -43,8 +46,8 @@ class Crosses:
             if not count or not queue or -queue[0][0] < least:
                 return
             cross = heapq.heappop(queue)[1]
-            groups = self._candidates.groups(cross)
-            gain, penalty = self._net_gain(groups)  # Earlier picks may have taken some of it.
+            groups = self._groups(cross)
+            gain, penalty, _ = self._net_gain(groups)  # Earlier picks may have taken some of it.
             if gain < max(least, -SEARCH.nearly_best * queue[0][0] if queue else 0):
                 self._gains[cross] = gain
                 heapq.heappush(queue, (-gain, cross))
@@ -75,16 +78,21 @@ class Crosses:
                 yield cross
 
     def _gain(self, cross: Cross) -> float:
-        groups = self._candidates.groups(cross)
+        gain, _, keys = self._net_gain(self._groups(cross, may_skip=True))
         finest = max(self._candidates.by_name[name].groups.size for name in cross)
-        if len(cross) > 1 and groups.size == finest:
-            return 0.0  # One factor decides the others.
-        return self._net_gain(groups)[0]
+        return 0.0 if len(cross) > 1 and keys == finest else gain  # One factor decides the others.
 
-    def _net_gain(self, groups: Groups) -> tuple[float, float]:
-        gain, penalty = self._folds.gain(groups)
+    def _net_gain(self, groups: Groups) -> Gain:
+        gain, penalty, keys = self._folds.gain(groups)
         loss_a_row = self._folds.loss / self._folds.dispersion / len(self._folds.split.held)
-        return gain - SEARCH.price_of_size * loss_a_row * groups.size, penalty
+        return Gain(gain - SEARCH.price_of_size * loss_a_row * keys, penalty, keys)
+
+    def _groups(self, cross: Cross, may_skip: bool = False) -> Groups:
+        """From those of a stem, which is the cross less one factor."""
+        for last in cross:
+            if stem := self._stems.get(tuple(name for name in cross if name != last)):
+                return stem.crossed(self._candidates.by_name[last].groups, may_skip)
+        return self._candidates.groups(cross)
 
     def _best_tried(self, count: int) -> list[Cross]:
         return heapq.nlargest(count, self._gains, key=self._gains.__getitem__)
@@ -97,6 +105,8 @@ class Crosses:
         stems |= {cross: self._gains[cross] for cross in promising if len(cross) > 1}
         picked = (term for term in self._folds.terms if len(term.factors) > 1)
         stems |= {term.factors: SEARCH.picked_stem_bonus * term.worth for term in picked}
+        self._stems |= {tuple(sorted(term.factors)): term.groups for term in self._folds.terms}
+        self._stems |= {cross: self._groups(cross) for cross in promising}
         ranks: dict[Cross, float] = {}
         for stem, stem_worth in stems.items():
             if len(stem) >= MAX_FACTORS or stem_worth <= 1:

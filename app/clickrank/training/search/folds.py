@@ -1,5 +1,7 @@
 """A model fitted to every fold at once, by sweeps in which each term takes a Newton step."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from clickrank.compiled import Array, kernel, reordering_kernel
@@ -16,13 +18,22 @@ from clickrank.training.search.lanes import (
     sum_by_key,
 )
 from clickrank.training.search.lists import gain_of_moves, row_sums, sum_by_item
+from clickrank.training.search.rows import FoldRows
 from clickrank.training.search.settings import SEARCH
 from clickrank.training.search.splits import Split
-from clickrank.training.search.terms import FoldRows, FoldTerm
+from clickrank.training.search.terms import FoldTerm
 
 TRIED_PENALTIES = (2 * 2.5 ** np.arange(LANES)).astype(np.float32)
 COARSE_LEVELS = frequency_levels(np.arange(-1, KNOTS[-1])) // LEVELS_PER_DOUBLING
 LONGEST_MOVE = np.float32(SEARCH.longest_move)
+
+
+class Gain(NamedTuple):
+    gain: float
+    penalty: float
+    """The one that gains most."""
+    keys: int
+    """How many the rows have."""
 
 
 class Folds:
@@ -34,7 +45,7 @@ class Folds:
         odds = (clicks @ split.trained + 0.5) / ((trials - clicks) @ split.trained + 0.5)
         self._intercept.weights[FIRST_HALF] = np.log(odds)
         margins = self._intercept.weights.repeat(len(rows), axis=0)
-        self._rows = FoldRows(lanes(len(rows)), lanes(len(rows)), margins)
+        self._rows = FoldRows(margins)
         self._centers = margins[FIRST_HALF].copy()
         self._candidate_rows = lanes(len(rows)), lanes(len(rows))
         """Residuals and curvatures, each fold's training rows beside its held ones, for `gain`."""
@@ -49,12 +60,12 @@ class Folds:
 
     def approximate(self) -> None:
         """Replace each row's loss by a parabola at, or on the way to, its log-odds."""
-        trained, held = self.split.trained, self.split.held
-        at = _recentered(self._rows.margins, self._centers, held, np.float32(self.offset))
+        trained, held, rows = self.split.trained, self.split.held, self._rows.arrays()
+        at = _recentered(rows[2], self._centers, held, np.float32(self.offset))
         odds = np.exp(-np.abs(at))  # NumPy's exp and log are vectorized, and numba's are not.
         point = at, odds, np.log1p(odds), self._centers
         self.loss, slope, square, curvature = _parabolas(
-            *point, *self._outcomes, trained, held, *self._rows, *self._candidate_rows
+            *point, *self._outcomes, trained, held, *rows, *self._candidate_rows
         )
         self.dispersion = max(square / (curvature + 1e-9), 0.01)
         self.offset -= max(-1, min(slope / (curvature + 1e-9), 1))
@@ -87,41 +98,64 @@ class Folds:
 
     def _are_learnt(self, groups: Groups) -> Array:
         """`[key, fold]`"""
-        trained = np.tile(self.split.trained, 2)
-        return sum_by_key(groups.keys, groups.rows, trained, trained, groups.size)[0, :, :FOLDS] > 0
+        return counts_by_fold(groups, self.split) > 0
 
     def _centered_margins(self) -> Array:
         """As in an exact fit, where a term's weights average zero and the intercept has the rest.
 
         Sweeps get there slowly, and only the rows of unseen keys can tell.
         """
-        margins = self._rows.margins[FIRST_HALF].astype(float)
+        margins = self._rows.arrays()[2][FIRST_HALF].astype(float)
         for term in (term for term in self.terms if not (term.groups.is_list or term.curve)):
             learnt = self._are_learnt(term.groups)
             means = (term.weights[FIRST_HALF] * learnt).sum(axis=0) / learnt.sum(axis=0)
             margins += means * ~learnt[term.groups.keys]
         return margins
 
-    def gain(self, groups: Groups) -> tuple[float, float]:
-        """What a new term would add to the held-out log-likelihood, and at which penalty."""
+    def gain(self, groups: Groups) -> Gain:
+        """What a new term would add to the held-out log-likelihood."""
         rows, entries = self._candidate_rows, (groups.keys, groups.rows, groups.values)
-        if groups.is_list:
-            sums = sum_by_item(*entries, *rows, groups.size)
-        else:
-            sums = sum_by_key(groups.keys, groups.rows, *rows, groups.size)
-        gains = held_out_gains(sums, TRIED_PENALTIES)
-        penalty = float(TRIED_PENALTIES[gains.argmax()])
-        if groups.is_list:  # Its items move a row together, so their gains do not add up.
-            moves = row_sums(*entries, sums[0] / (sums[1] + penalty), len(self._centers))
-            return gain_of_moves(moves, *rows) / self.dispersion, penalty
-        return float(gains.max() + self._gain_by_frequency(groups, sums)) / self.dispersion, penalty
+        if not groups.is_list:
+            # The counts would tell any folds but random ones of rows that they cannot know.
+            fewest = SEARCH.many_keys if self.split.is_random else groups.size
+            sized = groups.keys, groups.size
+            gain, penalty, keys = _gain_of_keys(
+                *sized, *rows, fewest, TRIED_PENALTIES, COARSE_LEVELS
+            )
+            return Gain(gain / self.dispersion, penalty, keys)
+        sums = sum_by_item(*entries, *rows, groups.size)
+        penalty = float(TRIED_PENALTIES[held_out_gains(sums, TRIED_PENALTIES).argmax()])
+        # A list's items move a row together, so their gains do not add up.
+        moves = row_sums(*entries, sums[0] / (sums[1] + penalty), len(self._centers))
+        return Gain(gain_of_moves(moves, *rows) / self.dispersion, penalty, groups.size)
 
-    def _gain_by_frequency(self, groups: Groups, sums: Array) -> float:
-        """Only for random folds: the counts would tell any other of rows that it cannot know."""
-        if groups.size <= SEARCH.many_keys or not self.split.is_random:
-            return 0.0
-        by_level = sum_by_count(groups.counts, sums, COARSE_LEVELS)
-        return max(float(held_out_gains(by_level, TRIED_PENALTIES).max()), 0)
+
+def counts_by_fold(groups: Groups, split: Split) -> Array:
+    """How many of each key's rows each fold learns: `[key, fold]`."""
+    trained = np.tile(split.trained, 2)
+    return sum_by_key(groups.keys, trained, trained, groups.size)[0][0, :, :FOLDS]
+
+
+@kernel
+def _gain_of_keys(
+    keys: Array,
+    size: int,
+    residuals: Array,
+    curvatures: Array,
+    fewest: int,
+    penalties: Array,
+    levels: Array,
+) -> tuple[float, float, int]:
+    """With more keys than the `fewest`, their frequency may gain too."""
+    sums, counts = sum_by_key(keys, residuals, curvatures, size)
+    gains, used = held_out_gains(sums, penalties), 0
+    for count in counts:
+        used += count > 0
+    best, by_frequency = gains.argmax(), 0.0
+    if used > fewest:
+        for gain in held_out_gains(sum_by_count(counts, sums, levels), penalties):
+            by_frequency = max(by_frequency, gain)
+    return gains[best] + by_frequency, penalties[best], used
 
 
 @kernel

@@ -53,12 +53,24 @@ class Groups:
         order = _in_order(self.keys, starts.copy())
         return starts, self.rows[order], self.values[order]
 
-    def crossed(self, other: "Groups") -> "Groups":
+    def crossed(self, other: "Groups", may_skip: bool = False) -> "Groups":
+        """It is quicker if it `may_skip` numbers, so that some of its keys have no rows."""
         if other.is_list:
             return other.crossed(self)
+        if may_skip and not self.is_list and self.size * other.size <= len(self.keys) // 4:
+            keys = _paired(self.keys, other.keys, np.int32(other.size))
+            return Groups(keys, self.rows, self.size * other.size)
         others = other.keys[self.rows] if self.is_list else other.keys
         keys, size = _numbered_pairs(self.keys, others, self.size, other.size)
         return Groups(keys, self.rows, size, self.values)
+
+
+@kernel
+def _paired(first: Array, second: Array, width: np.int32) -> Array:
+    pairs = np.empty(len(first), np.int32)
+    for at in range(len(first)):
+        pairs[at] = first[at] * width + second[at]
+    return pairs
 
 
 @kernel

@@ -16,7 +16,9 @@ FIRST_HALF = np.s_[:, :FOLDS]
 VECTOR, INDEX = ir.VectorType(ir.FloatType(), LANES), ir.IntType(32)
 
 
+@kernel
 def lanes(rows: int) -> Array:
+    """Zeros. Unlike NumPy, numba aligns them so that no row straddles two cache lines."""
     return np.zeros((rows, LANES), np.float32)
 
 
@@ -53,19 +55,19 @@ add_product = _lanewise(lambda op, out, a, b: op.fadd(out, op.fmul(a, b)))
 product_of = _lanewise(lambda op, _out, a, b: op.fmul(a, b))
 sum_of = _lanewise(lambda op, _out, a, b: op.fadd(a, b))
 difference_of = _lanewise(lambda op, _out, a, b: op.fsub(a, b))
-_share = _lanewise(lambda op, _out, a, b: op.fdiv(a, op.fadd(a, b)))
+share_of = _lanewise(lambda op, _out, a, b: op.fdiv(a, op.fadd(a, b)))
 over_sum = _lanewise(lambda op, out, a, b: op.fdiv(out, op.fadd(a, b)))
 
 
 @kernel
-def sum_by_key(keys: Array, rows: Array, first: Array, second: Array, size: int) -> Array:
-    """For each key, the sums of two arrays over its rows: `[array, key, lane]`."""
-    sums = np.zeros((2, size, LANES), np.float32)
-    for at in range(len(keys)):
-        key, row = keys[at], rows[at]
+def sum_by_key(keys: Array, first: Array, second: Array, size: int) -> tuple[Array, Array]:
+    """The sums of two arrays over each key's rows, `[array, key, lane]`, and the rows' counts."""
+    sums, counts = np.zeros((2, size, LANES), np.float32), np.zeros(size, np.int32)
+    for row, key in enumerate(keys):
         sum_of(sums, key, sums, key, first, row)
         sum_of(sums, size + key, sums, size + key, second, row)
-    return sums
+        counts[np.uint64(key)] += 1
+    return sums, counts
 
 
 @kernel
@@ -78,56 +80,6 @@ def sum_by_count(counts: Array, sums: Array, levels: Array) -> Array:
         sum_of(by_level, level, by_level, level, sums, key)
         sum_of(by_level, size + level, by_level, size + level, sums, len(counts) + key)
     return by_level
-
-
-@kernel
-def spread(
-    keys: Array, rows: Array, falls: Array, residuals: Array, curvatures: Array, margins: Array
-) -> None:
-    """As the keys' weights fall, so do their rows' margins, and the residuals rise."""
-    for at in range(len(keys)):
-        key, row = keys[at], rows[at]
-        add_product(residuals, row, falls, key, curvatures, row)
-        difference_of(margins, row, margins, row, falls, key)
-
-
-@kernel
-def share_out(sums: Array, weights: Array, penalty: float, levels: Array, size: int) -> Array:
-    """By level, what is left of the keys' sums when their own weights have taken their share."""
-    residuals, curvatures, left = sums[0], sums[1], np.zeros((2, size, LANES), np.float32)
-    penalties, target, share = filled(penalty), filled(0.0), filled(0.0)
-    for key in range(len(weights)):
-        _share(share, 0, penalties, 0, curvatures, key)
-        difference_of(target, 0, target, 0, target, 0)
-        add_product(target, 0, curvatures, key, weights, key)
-        sum_of(target, 0, target, 0, residuals, key)
-        add_product(left, levels[key], target, 0, share, 0)
-        add_product(left, size + levels[key], curvatures, key, share, 0)
-    return left
-
-
-@reordering_kernel
-def solve_keys(
-    sums: Array, weights: Array, penalty: float, levels: Array, means: Array
-) -> tuple[Array, float]:
-    """Set each key's weight to its level's mean plus its own; `sums[0]` becomes how far it fell.
-
-    Returns each key's own weight times its adjoint, and the log-likelihood that all explain.
-    """
-    residuals, curvatures, penalties = sums[0], sums[1], filled(penalty)
-    before, products, worth = filled(0.0), np.empty(len(weights)), 0.0
-    for key in range(len(weights)):
-        difference_of(before, 0, weights, key, means, levels[key])
-        add_product(residuals, key, curvatures, key, before, 0)
-        over_sum(residuals, key, curvatures, key, penalties, 0)
-        sum_of(weights, key, residuals, key, means, levels[key])
-        product = np.float32(0)
-        for fold in range(FOLDS):
-            product += residuals[key, fold] * residuals[key, FOLDS + fold]
-            worth += curvatures[key, fold] * weights[key, fold] * weights[key, fold]
-        products[key] = product
-        difference_of(residuals, key, before, 0, residuals, key)
-    return products, worth / (2 * FOLDS)
 
 
 @reordering_kernel

@@ -57,7 +57,7 @@ def step_in_turn(
     curvatures: Array,
     margins: Array,
 ) -> tuple[Array, float]:
-    """Solve for each key after the one before. Returns as `solve_keys` does.
+    """Solve for each key after the one before. Returns as `steps._solve_keys` does.
 
     Key k has the rows and values from `starts[k]` up to `starts[k + 1]`.
     """

@@ -11,9 +11,9 @@ from clickrank.logs import Batch
 from clickrank.training.curves import bin_curve, frequency_curve, frequency_levels
 from clickrank.training.search.candidates import CandidateFactors
 from clickrank.training.search.crosses import Crosses
-from clickrank.training.search.folds import Folds
+from clickrank.training.search.folds import Folds, counts_by_fold
 from clickrank.training.search.groups import Groups
-from clickrank.training.search.lanes import FOLDS, sum_by_key
+from clickrank.training.search.lanes import FOLDS
 from clickrank.training.search.sample import is_binary
 from clickrank.training.search.settings import SEARCH
 from clickrank.training.search.splits import Split
@@ -80,7 +80,7 @@ def _screened(candidates: CandidateFactors, folds: Folds) -> list[tuple[str, ...
     gains: dict[str, float] = {}
     for candidate in candidates.by_name.values():
         name = candidate.factor.field.name
-        gains[name] = max(folds.gain(candidate.groups)[0], gains.get(name, 0))
+        gains[name] = max(folds.gain(candidate.groups).gain, gains.get(name, 0))
     ranked = sorted(gains, key=gains.__getitem__, reverse=True)
     bars = SEARCH.screen * np.log(len(ranked) / np.arange(1, len(ranked) + 1))
     passing = np.flatnonzero(np.array([gains[name] for name in ranked]) > bars + 0.5)
@@ -129,12 +129,10 @@ def _by_frequency(groups: Groups, split: Split) -> tuple[Array, Array]:
     """The keys' levels and their basis. Unless it is random, a fold counts only its own rows."""
     if split.is_random:
         return frequency_levels(groups.counts - 1), frequency_curve()[None]
-    trained = np.tile(split.trained, 2)
-    counts = sum_by_key(groups.keys, groups.rows, trained, trained, groups.size)[0, :, :FOLDS]
-    by_fold = frequency_levels(counts - 1).astype(np.uint8)
+    by_fold = frequency_levels(counts_by_fold(groups, split) - 1).astype(np.uint8)
     patterns, levels = np.unique(by_fold.view(np.uint32)[:, 0], return_inverse=True)
-    by_lane = np.tile(patterns.view(np.uint8).reshape(-1, FOLDS), 2).T
-    return levels.astype(np.int32), frequency_curve()[by_lane]
+    by_pattern = patterns.view(np.uint8).reshape(-1, FOLDS)
+    return levels.astype(np.int32), np.ascontiguousarray(frequency_curve()[by_pattern.T])
 
 
 def _recipe_term(term: FoldTerm) -> Term:

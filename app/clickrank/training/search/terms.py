@@ -7,29 +7,18 @@ held-out loss then has the derivative  λ Σ w v  in the log of the penalty λ o
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from clickrank.compiled import Array
 from clickrank.training.search.groups import Groups
-from clickrank.training.search.lanes import (
-    lanes,
-    share_out,
-    solve_keys,
-    spread,
-    sum_by_key,
-)
+from clickrank.training.search.lanes import lanes
 from clickrank.training.search.lists import row_sums, step_in_turn
+from clickrank.training.search.rows import FoldRows
 from clickrank.training.search.settings import SEARCH
+from clickrank.training.search.steps import solve_term
 
-
-class FoldRows(NamedTuple):
-    """The parabola that stands for each row's loss, and its log-odds: `[row, lane]`."""
-
-    residuals: Array
-    curvatures: Array
-    margins: Array
+NO_BASIS = np.zeros((1, 1, 0))
 
 
 @dataclass
@@ -60,16 +49,8 @@ class Curve:
 
     levels: Array
     basis: Array
-    """`[lane, level, parameter]`, with one lane where the folds agree on each key's level."""
+    """`[fold, level, parameter]`, with one fold where the folds agree on each key's level."""
     penalty: Penalty
-
-    def solve(self, targets: Array, curvatures: Array) -> tuple[Array, Array]:
-        """The parameters and each level's mean, lane by lane, given the sums by level."""
-        turned = self.basis.transpose(0, 2, 1)
-        matrices = (turned * curvatures.T[:, None]) @ self.basis
-        matrices += self.penalty.value * np.eye(self.basis.shape[2])
-        parameters = np.linalg.solve(matrices, turned @ targets.T[..., None])
-        return parameters[..., 0].T, (self.basis @ parameters)[..., 0].T.astype("f4", order="C")
 
 
 class FoldTerm:
@@ -87,7 +68,8 @@ class FoldTerm:
         """One Newton step. With a dispersion, it tunes the penalties too."""
         penalty = float(self.penalty.value)
         if self.groups.is_list:
-            products, worth = step_in_turn(*self.groups.by_key, self.weights, penalty, *rows)
+            keyed = *self.groups.by_key, self.weights
+            products, worth = step_in_turn(*keyed, penalty, *rows.arrays())
         else:
             products, worth = self._step_at_once(rows, penalty, dispersion)
         if dispersion:
@@ -95,22 +77,21 @@ class FoldTerm:
             self.penalty.tune(products, dispersion)
 
     def withdraw(self, rows: FoldRows) -> None:
-        keys, entries, falls = self.groups.keys, self.groups.rows, self.weights
+        keys, falls = self.groups.keys, self.weights
         if self.groups.is_list:
-            falls = row_sums(keys, entries, self.groups.values, falls, len(rows.margins))
-            keys = entries = np.arange(len(falls), dtype=np.int32)
-        spread(keys, entries, falls, *rows)
+            falls = row_sums(keys, self.groups.rows, self.groups.values, falls, len(rows))
+            keys = np.arange(len(rows), dtype=np.int32)
+        rows.fall(keys, falls)
 
     def _step_at_once(
         self, rows: FoldRows, penalty: float, dispersion: float | None
     ) -> tuple[Array, float]:
-        groups, curve, means = self.groups, self.curve, lanes(1)
-        sums = sum_by_key(groups.keys, groups.rows, rows.residuals, rows.curvatures, groups.size)
-        if curve:
-            left = share_out(sums, self.weights, penalty, self._levels, curve.basis.shape[1])
-            shared, means = curve.solve(*left)
-            if dispersion:
-                curve.penalty.tune(np.prod(np.hsplit(shared, 2), axis=0).sum(axis=1), dispersion)
-        solved = solve_keys(sums, self.weights, penalty, self._levels, means)
-        spread(groups.keys, groups.rows, sums[0], *rows)
-        return solved
+        curve, sums = self.curve, rows.sums(self.groups)
+        basis, stiffness = (curve.basis, curve.penalty.value) if curve else (NO_BASIS, 1.0)
+        products, worth, shared = solve_term(
+            sums, self.weights, penalty, self._levels, basis, stiffness
+        )
+        if curve and dispersion:
+            curve.penalty.tune(shared, dispersion)
+        rows.fall(self.groups.keys, sums[0])
+        return products, worth

@@ -7,7 +7,7 @@ import numpy as np
 from clickrank.columns import Kind
 from clickrank.compiled import Array
 from clickrank.features.encoder import Encoder
-from clickrank.features.recipe import Part, Recipe
+from clickrank.features.recipe import Factor, Part, Recipe
 from clickrank.features.texts import Texts
 from clickrank.logs import Batch
 from clickrank.machine import ordered_map
@@ -35,15 +35,15 @@ class Order:
         by_time = bool(len(times) and times[0] < times[-1] and (np.diff(times) >= 0).all())
         encoder = Encoder(recipe)
         simple = {f.name: sample.columns.get(f.name) for f in recipe.fields if not f.has_items}
-        codes = encoder.codes(encoder.cells(simple, len(sample)))
-        columns = [
-            Texts.of(sample.columns[factor.field.name]).codes()
-            if factor.part is Part.WHOLE
-            else row
-            for row, factor in zip(codes, encoder.factors, strict=True)
-            if factor.field.kind is not Kind.TIME
-        ]
-        stickiest = max(ordered_map(_stickiness, columns), default=0)
+        cells = encoder.cells(simple, len(sample))
+
+        def stickiness(factor: Factor) -> float:
+            if factor.part is Part.WHOLE:
+                return _stickiness(Texts.of(sample.columns[factor.field.name]).codes())
+            return _stickiness(encoder.codes_of(factor, cells))
+
+        factors = (factor for factor in encoder.factors if factor.field.kind is not Kind.TIME)
+        stickiest = max(ordered_map(stickiness, factors), default=0)
         by_field = stickiest > (0.995 if by_time else 0.8)
         return cls(by_time, by_field or _stickiness(sample.clicks > 0) > 0.8, stickiest > 0.3)
 
