@@ -48,6 +48,11 @@ def reordering_kernel(function: Function) -> Function:
     return _compile(function, fastmath={"reassoc", "contract", "nsz", "arcp"})
 
 
+def lean_kernel(function: Function) -> Function:
+    """A kernel that allocates no array, and so counts no references: each count locks the bus."""
+    return _compile(function, _nrt=False)
+
+
 def inlined(function: Function) -> Function:
     """A step of other kernels, which costs them no call. It cannot allocate an array."""
     compiler = numba.njit(error_model="numpy", forceinline=True, no_cfunc_wrapper=True, _nrt=False)

@@ -71,6 +71,21 @@ def test_an_offer_to_upgrade_is_ignored(start):
     assert statuses(connect(), b"CONNECT /health HTTP/1.1\r\n\r\n") == [400]
 
 
+def test_a_client_that_ends_its_side_after_the_request_gets_the_reply(start):
+    connection = start()()
+    connection.sendall(POST + SIZED)
+    connection.shutdown(socket.SHUT_WR)
+    assert statuses(connection) == [200]
+
+
+def test_replies_of_any_size_keep_their_order(start):
+    batch = json.dumps({"instances": [ROW] * 3000}).encode()
+    large = b"POST /predict/batch HTTP/1.1\r\nContent-Length: %d\r\n\r\n%s" % (len(batch), batch)
+    wrong = POST + b"Content-Length: 2\r\n\r\n{}"
+    stream = (POST + SIZED + wrong + large) * 2 + LAST
+    assert statuses(start()(), stream) == [200, 422, 200] * 2 + [200]
+
+
 def test_headers_have_a_limit_that_bodies_do_not_count_towards(start):
     connect, header = start(), b"X: " + b"x" * 1000 + b"\r\n"
     assert statuses(connect(), POST + header * 60 + SIZED + LAST) == [200, 200]

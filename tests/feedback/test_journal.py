@@ -76,6 +76,19 @@ def test_a_rank_is_in_the_log_before_its_event_is_acknowledged(journal, tmp_path
     assert header["model"]["version"] == trained().model.version and rank["ads"] == ADS
 
 
+def test_features_that_are_json_already_go_to_their_ads(journal, tmp_path):
+    ids = ["100%", '{"id":', "%b", 7]
+    features = [{"id": f"%s {at}"} for at in range(len(ids))]
+    ads = [{"id": each, "probability": 0.1} for each in ids]
+    ready = [json.dumps(each).encode() for each in features]
+    journal.record_rank(trained().model, "r", 0.0, {"id": "%"}, ads, features=ready)
+    journal.record_events([EVENT])
+    [(_, rank)] = records(tmp_path, "ranks")
+    assert [(ad["id"], ad["features"]) for ad in rank["ads"]] == list(
+        zip(map(str, ids), features, strict=True)
+    )
+
+
 def test_a_rank_reaches_the_log_without_any_event(journal, tmp_path):
     journal.record_rank(trained().model, "r", 0.0, {}, ADS)
     eventually(lambda: any(b'"r"' in path.read_bytes() for path in tmp_path.rglob("ranks-*")))

@@ -1,6 +1,6 @@
 """One worker's FastAPI application."""
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from functools import partial
 from importlib.metadata import version
@@ -12,6 +12,7 @@ from fastapi.openapi.docs import get_swagger_ui_html
 from starlette.requests import Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.staticfiles import StaticFiles
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from clickrank.api.direct import DirectRoute
 from clickrank.api.endpoints import Endpoints
@@ -47,9 +48,10 @@ class Service(FastAPI):
         on_lost = partial(metrics.count, "lost_rank_records")
         self.journal = Journal(settings.log_dir, on_lost) if settings.log_dir else None
         self.reloader = ModelReloader(settings, shared.path, metrics.count)
+        self._by_line: dict[tuple[str | None, str | None], ASGIApp] = {}
         self._add_routes(Endpoints(self.reloader, metrics, self.journal))
         self._add_docs()
-        self.middleware_stack = Middleware(self.router, metrics, settings.api_key)
+        self.middleware_stack = Middleware(self._route, metrics, settings.api_key)
         self.reloader.start()
 
     def openapi(self) -> dict[str, Any]:
@@ -58,7 +60,6 @@ class Service(FastAPI):
         return document
 
     def _add_routes(self, endpoints: Endpoints) -> None:
-        """The router tries routes in order, so the busiest come first."""
         self._add("POST /rank", endpoints.rank, *SCORING_ERRORS)
         self._add("POST /predict", endpoints.predict, *SCORING_ERRORS)
         self._add("POST /predict/batch", endpoints.predict_batch, *SCORING_ERRORS)
@@ -74,7 +75,14 @@ class Service(FastAPI):
         if self.settings.api_key and not is_open(path):
             errors, options["openapi_extra"] = (401, *errors), {"security": [{"key": []}]}
         options |= {"methods": [method], "responses": documented(*errors)}
-        self.routes.append(DirectRoute(path, endpoint, self.settings.max_body_bytes, **options))
+        route = DirectRoute(path, endpoint, self.settings.max_body_bytes, **options)
+        self.routes.append(route)
+        self._by_line[method, path] = route.app
+
+    def _route(self, scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
+        """No path has parameters, so a route is looked up. The router gets whatever is left."""
+        app = self._by_line.get((scope.get("method"), scope.get("path")), self.router)
+        return app(scope, receive, send)
 
     def _add_docs(self) -> None:
         """Swagger UI comes from a package, so that the page asks no other host for anything."""

@@ -11,6 +11,8 @@ from operator import attrgetter
 from time import monotonic
 from typing import Protocol
 
+from clickrank.api.outbox import Outbox
+
 SPARE_FILES = 256
 """Kept for models, logs and the like. At most a quarter of the limit is."""
 SHED_SHARE = 1 / 16
@@ -45,7 +47,7 @@ class Connections:
     def __init__(self, limits: Limits, capacity: int) -> None:
         self.limits, self._capacity = limits, capacity
         self._open: set[Connection] = set()
-        self._is_sweeping = False
+        self._is_sweeping, self.outbox = False, Outbox()
 
     def add(self, connection: Connection) -> None:
         if len(self._open) >= self._capacity:

@@ -18,6 +18,7 @@ from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
+from clickrank.api.protocol import SEND_JSON
 from clickrank.serving.parser import Parser
 
 Result = TypeVar("Result")
@@ -66,6 +67,8 @@ class DirectRoute(APIRoute):
         if isinstance(reply, Response):
             return await reply(scope, receive, send)
         content = to_json(reply)
+        if self._parse and (send_json := scope.get(SEND_JSON)) and send_json(content):
+            return None
         headers = [JSON_TYPE, (b"content-length", b"%d" % len(content))]
         await send({"type": "http.response.start", "status": 200, "headers": headers})
         return await send({"type": "http.response.body", "body": content})

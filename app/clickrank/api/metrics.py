@@ -12,7 +12,7 @@ import numpy as np
 
 from clickrank.api.counts import Key, SharedCounts
 from clickrank.api.shared_folder import SharedFolder
-from clickrank.compiled import Array, kernel
+from clickrank.compiled import Array, lean_kernel
 from clickrank.model.model import Model
 from clickrank.serving.rows import Answer
 
@@ -132,7 +132,7 @@ def _observe(histogram: Any, bounds: tuple[float, ...], value: float) -> None:
     histogram[-1] += value
 
 
-@kernel
+@lean_kernel
 def _add_scores(probabilities: Array, histogram: Array, tally: Array, totals: Array) -> None:
     below, total = 0, 0.0
     for bucket in range(len(PROBABILITIES)):  # One pass for each bound vectorizes.

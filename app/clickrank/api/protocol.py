@@ -1,6 +1,6 @@
 """uvicorn's HTTP protocol, with limits on what a client may make it hold and wait for.
 
-It also declines offers to upgrade, and makes one system call for a reply where uvicorn makes two.
+It also declines offers to upgrade, and gives the routes a short way to send their replies.
 """
 
 import json
@@ -9,41 +9,22 @@ from time import monotonic
 from typing import Any, cast
 
 import httptools
-from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
+from uvicorn.protocols.http.httptools_impl import (
+    STATUS_LINE,
+    HttpToolsProtocol,
+    RequestResponseCycle,
+)
 
 from clickrank.api.connections import Connections
+from clickrank.api.outbox import HeldTransport
 
 REFUSAL = "clickrank.refusal"
 """In a request's scope, the status with which it was cut short."""
 SILENT, HEAD, BODY, IDLE, REFUSED = range(5)
 """What a connection waits for: its first byte, headers, a body, another request, or its end."""
-SUCCESS = b"HTTP/1.1 200"
-
-
-class JoiningTransport:
-    """Holds a successful reply's head back until its body is written or the reply ends."""
-
-    def __init__(self, transport: Transport) -> None:
-        self._transport, self._head = transport, b""
-        self.is_closing = transport.is_closing
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._transport, name)
-
-    def write(self, data: bytes) -> None:
-        if not self._head and data[: len(SUCCESS)] == SUCCESS:
-            self._head = data
-        else:
-            self._transport.write(self._head + data)
-            self._head = b""
-
-    def flush(self) -> None:
-        if self._head:
-            self.write(b"")
-
-    def close(self) -> None:
-        self.flush()
-        self._transport.close()
+SEND_JSON = "clickrank.send_json"
+"""In a request's scope, a function that sends a whole reply of status 200, and says if it could."""
+JSON_REPLY = b"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: %d\r\n\r\n%b"
 
 
 class _HeadTooLargeError(Exception):
@@ -60,13 +41,16 @@ class Protocol(HttpToolsProtocol):
 
     def connection_made(self, transport: Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        self._joining = JoiningTransport(transport)
-        self.transport = cast(Transport, self._joining)
+        self.transport = cast(Transport, HeldTransport(transport, self._peers.outbox))
         self._peers.add(self)
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._peers.discard(self)
         super().connection_lost(exc)
+
+    def eof_received(self) -> None:
+        """A client may end its side at once, and still wait for its reply."""
+        self._peers.outbox.send()
 
     def data_received(self, data: bytes) -> None:
         if self._phase == REFUSED:
@@ -104,8 +88,8 @@ class Protocol(HttpToolsProtocol):
 
     def on_response_complete(self) -> None:
         """As uvicorn's, without its keep-alive timer."""
-        self._joining.flush()
         self.since = monotonic()
+        self._peers.outbox.send_if_due(self.since)
         if not self.transport.is_closing():
             self.flow.resume_reading()
             if self.pipeline:
@@ -134,6 +118,21 @@ class Protocol(HttpToolsProtocol):
 
     def abort(self) -> None:
         self.transport.abort()
+
+    def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
+        self._answering = cycle
+        cast(dict[str, Any], cycle.scope)[SEND_JSON] = self._send_json
+        HttpToolsProtocol._start_asgi_task(self, cycle, app)
+
+    def _send_json(self, content: bytes) -> bool:
+        """What uvicorn's `send` does in the usual case, without its look at each header."""
+        cycle = self._answering
+        if cycle.disconnected or self.flow.write_paused or not cycle.keep_alive:
+            return False
+        cycle.response_started = cycle.response_complete = True
+        self.transport.write(JSON_REPLY % (len(content), content))
+        self.on_response_complete()
+        return True
 
     def _should_upgrade(self) -> bool:
         """Keeps uvicorn from starting a request that offers an upgrade: `_parse` reads it anew."""

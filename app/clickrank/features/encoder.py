@@ -182,7 +182,9 @@ class Encoder:
 
     def derive(self, number: Derived, cells: Cells) -> Array:
         left, right = (cells.values[self.recipe.field_numbers[canonical(n)]] for n in number.fields)
-        return relate(list(RELATIONS).index(number.relation), left, right, cells.items)
+        numbers = np.empty(len(left))
+        relate(list(RELATIONS).index(number.relation), left, right, cells.items, numbers)
+        return numbers
 
     def local_times(self, seconds: Array) -> Array:
         """Epoch seconds, moved to the clock of the recipe's time zone."""

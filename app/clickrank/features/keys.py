@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from clickrank.compiled import Array, inlined, kernel, prefetch
+from clickrank.compiled import Array, inlined, kernel, lean_kernel, prefetch
 from clickrank.features.hashing import MISSING, avalanche
 from clickrank.features.items import ITEMS, ONE, count_of, first_of, part_of
 from clickrank.features.recipe import MAX_FACTORS, View, Weighting
@@ -43,6 +43,7 @@ EVEN, ROOT, RECENT, LEADING, VECTOR = map(int, Weighting)
 DECAY = 0.8
 """From one item of a history to the next. The last five then have nine tenths of the squares."""
 DECAYED = (np.sqrt(1 - DECAY**2) * DECAY ** np.arange(32)).astype(np.float32)
+FIRST_ROW: int = np.int64(0)  # type: ignore[assignment]  # A literal would compile a second kernel.
 KEYS_A_CACHE_LINE = 8
 BLOCK_ROWS = 256
 """Rows keyed together: enough for vector instructions, and their keys stay in the cache."""
@@ -53,20 +54,38 @@ PADDED_ROWS = BLOCK_ROWS + KEYS_A_CACHE_LINE
 @kernel
 def factor_codes(values: Array, items: Array, factors: Array, edges: Array) -> Array:
     """The code of each factor in each row: MISSING, a category's, or a bin's number plus one."""
-    codes = np.empty((len(factors), values.shape[1]), np.uint64)
+    codes = np.empty((len(factors) + 1, values.shape[1]), np.uint64)
+    _fill_block(values, FIRST_ROW, values.shape[1], items, factors, edges, codes)
+    return codes[:-1]
+
+
+@lean_kernel
+def _fill_block(
+    values: Array, first: int, count: int, items: Array, factors: Array, edges: Array, codes: Array
+) -> None:
+    """For `count` rows from `first`. The last line of `codes` is spare."""
     for number, factor in enumerate(factors):
-        cells, others = values[factor["field"]], values[factor["other"]]
-        fill_codes(cells, others, items, factor, edges, codes[number])
-    return codes
+        cells, others = values[factor["field"], first:], values[factor["other"], first:]
+        for at in range(count, min(count + BLOCK_ROWS, len(cells)), KEYS_A_CACHE_LINE):
+            prefetch(cells, at)
+        lines = codes[number, :count], codes[-1, :count]
+        fill_codes(cells[:count], others[:count], items, factor, edges, *lines)
 
 
-@kernel
+@lean_kernel
 def fill_codes(
-    cells: Array, others: Array, items: Array, factor: np.void, edges: Array, codes: Array
+    cells: Array,
+    others: Array,
+    items: Array,
+    factor: np.void,
+    edges: Array,
+    codes: Array,
+    spare: Array,
 ) -> None:
     """One factor's codes, from the cells of its field and, for a derived number, of the other."""
     if factor["relation"] != NO_RELATION:
-        cells = relate(int(np.int64(factor["relation"])), cells, others, items).view(np.uint64)
+        relate(int(np.int64(factor["relation"])), cells, others, items, spare.view(np.float64))
+        cells = spare
     default = _number(factor["default"], np.nan)
     if factor["part"] != ITEMS:
         for row in range(len(codes)):
@@ -93,15 +112,11 @@ def term_keys(
     starts = _row_starts(cells, items, factors, edges, terms)
     keys, owners = np.empty(starts[rows], np.uint64), np.empty(starts[rows], np.uint16)
     values = np.ones(starts[rows] if _are_weighted(terms) else 0, np.float32)
-    codes = np.empty((len(factors), PADDED_ROWS), np.uint64)
+    codes = np.empty((len(factors) + 1, PADDED_ROWS), np.uint64)
     mixed = np.empty((len(terms), PADDED_ROWS), np.uint64)
     for first in range(0, rows, BLOCK_ROWS):
         count = min(BLOCK_ROWS, rows - first)
-        for number, factor in enumerate(factors):
-            own, others = cells[factor["field"], first:], cells[factor["other"], first:]
-            for at in range(BLOCK_ROWS, 2 * BLOCK_ROWS, KEYS_A_CACHE_LINE):
-                prefetch(own, at)
-            fill_codes(own[:count], others[:count], items, factor, edges, codes[number, :count])
+        _fill_block(cells, first, count, items, factors, edges, codes)
         for number, term in enumerate(terms):
             _mix_factors(codes, count, term, mixed[number])
         _write_rows(
@@ -124,6 +139,20 @@ def keys_by_term(codes: Array, items: Array, terms: Array) -> tuple[Array, Array
                 starts[number + 1] += _key_count(term, code) - 1
     keys, owners = np.empty(starts[-1], np.uint64), np.empty(starts[-1], np.uint32)
     mixed, values = np.empty(rows, np.uint64), np.empty(starts[-1], np.float32)
+    _write_terms(starts, codes, items, terms, mixed, (keys, owners, values))
+    return starts, keys, owners, values
+
+
+@inlined
+def _write_terms(
+    starts: Array,
+    codes: Array,
+    items: Array,
+    terms: Array,
+    mixed: Array,
+    out: tuple[Array, Array, Array],
+) -> None:
+    (keys, owners, values), rows = out, len(mixed)
     for number, term in enumerate(terms):
         at = starts[number]
         _mix_factors(codes, rows, term, mixed if is_ragged(term) else keys[at:])
@@ -133,7 +162,6 @@ def keys_by_term(codes: Array, items: Array, terms: Array) -> tuple[Array, Array
                 code, values[at] = _item(term, last, item, items)
                 keys[at], owners[at] = _mix(mixed[row], code), row
                 at += 1
-    return starts, keys, owners, values
 
 
 @kernel
@@ -239,11 +267,14 @@ def _key_count(term: np.void, code: np.uint64) -> int:
 @kernel
 def _row_starts(cells: Array, items: Array, factors: Array, edges: Array, terms: Array) -> Array:
     rows = cells.shape[1]
-    starts, last = np.zeros(rows + 1, np.int64), np.empty(rows, np.uint64)
+    starts = np.zeros(rows + 1, np.int64)
+    last, spare = np.empty(rows, np.uint64), np.empty(rows, np.uint64)
     for term in terms:
         if is_ragged(term):
             factor = factors[term["factors"][term["size"] - 1]]
-            fill_codes(cells[factor["field"]], cells[factor["other"]], items, factor, edges, last)
+            fill_codes(
+                cells[factor["field"]], cells[factor["other"]], items, factor, edges, last, spare
+            )
             for row in range(rows):
                 starts[row + 1] += _key_count(term, last[row]) - 1
     for row in range(rows):

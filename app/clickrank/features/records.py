@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache, partial
 from itertools import chain
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -17,7 +17,7 @@ import numpy as np
 from numba import types
 
 from clickrank.columns import ITEM_SEPARATOR, Kind, canonical
-from clickrank.compiled import Array, inlined, kernel
+from clickrank.compiled import Array, inlined, lean_kernel
 from clickrank.errors import RequestError
 from clickrank.features.encoder import MISSING_NUMBER, Cells, Encoder
 from clickrank.features.hashing import MISSING, category_code, fold_case, has_exponent, text_end
@@ -39,7 +39,7 @@ Place = Callable[[int], tuple[str | int, ...]]
 
 CATEGORY, FOLDED, NUMBER, OTHER = range(4)
 CACHED_LAYOUTS = 1024
-JOIN = b"\0".join
+JOIN, STEPS = b"\0".join, attrgetter("steps")
 HAS_NUL = "text may not hold the character U+0000"
 PLUS, MINUS, POINT, ZERO, NINE, LETTER_E = b"+-.09e"
 TYPED_BYTE = ord(TYPED)
@@ -77,8 +77,8 @@ class RecordReader:
         layouts = self._layouts(patterns, place)
         if has_too_many_marks(joined):
             raise RequestError(TOO_MANY_MARKS, _first(has_too_many_marks, records, place))
-        steps = np.frombuffer(b"".join([layout.steps for layout in layouts]), np.int32)
-        left = np.empty((size, 4), np.int64)
+        steps = np.frombuffer(b"".join(map(STEPS, layouts)), np.int32)
+        left = np.empty((size + 1, 4), np.int64)
         kinds = self._kinds if is_composed(joined) else self._kinds_unless_composed
         data = terminated(joined, size)
         count = _read_values(data, steps, kinds, cells.values, left)
@@ -208,14 +208,14 @@ def _refusal(
     return RequestError(f"this field takes one {field.kind}, not a list", (*place, sent))
 
 
-@kernel
+@lean_kernel
 def _read_values(data: Array, steps: Array, kinds: Array, values: Array, left: Array) -> int:
     """Fill `values`, and list in `left` the (start, end, field, row) of each cell that is not.
 
     The steps start over until every row is read. Returns how many cells are listed,
-    or -1 if a text holds a zero byte.
+    or -1 if a text holds a zero byte. The last line of `left` is spare.
     """
-    stop = np.zeros(1, np.uintp)
+    stop = left[-1]
     start = row = step = count = 0
     while row < values.shape[1]:
         field, step = steps[step], step + 1
@@ -259,4 +259,6 @@ def _number_cell(data: Array, start: int, end: int, stop: Array) -> tuple[np.uin
             return MISSING, False
     address = data.ctypes.data + np.uintp(start)
     number = np.float64(strtod(address, stop.ctypes.data))
-    return number.view(np.uint64), stop[0] - address == end - start and np.isfinite(number)
+    return number.view(np.uint64), stop[0] - np.int64(address) == end - start and np.isfinite(
+        number
+    )

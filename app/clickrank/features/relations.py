@@ -5,7 +5,7 @@ A new relation is a function here and a line in `recipe.RELATIONS`.
 
 import numpy as np
 
-from clickrank.compiled import Array, inlined, kernel
+from clickrank.compiled import Array, inlined, lean_kernel
 from clickrank.features.hashing import MISSING
 from clickrank.features.items import SEQUENCE, TRIPLES, count_of, first_of, part_of
 from clickrank.features.recipe import RELATIONS
@@ -14,10 +14,9 @@ HOURS, OVERLAP, SPELLING, HOLDS, RECENCY, DOT = range(len(RELATIONS))
 HOUR_SECONDS = 3600
 
 
-@kernel
-def relate(relation: int, left: Array, right: Array, items: Array) -> Array:
-    """Each row's number, or NaN. A side with a single cell has it in every row."""
-    numbers = np.empty(len(right) if len(left) == 1 else len(left))
+@lean_kernel
+def relate(relation: int, left: Array, right: Array, items: Array, numbers: Array) -> None:
+    """Fill in each row's number, or NaN. A side with a single cell has it in every row."""
     left_step, right_step = np.uint64(len(left) > 1), np.uint64(len(right) > 1)
     for row in range(len(numbers)):
         first, second = left[np.uint64(row) * left_step], right[np.uint64(row) * right_step]
@@ -35,7 +34,6 @@ def relate(relation: int, left: Array, right: Array, items: Array) -> Array:
         else:
             count, place = _occurrences(part_of(first, SEQUENCE, items), second, items)
             numbers[row] = count if relation == HOLDS else place
-    return numbers
 
 
 @inlined

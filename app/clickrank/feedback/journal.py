@@ -26,7 +26,7 @@ from clickrank.feedback.segments import (
 from clickrank.feedback.spool import Spool, recover
 from clickrank.model.model import Model
 
-BATCH_SECONDS = 0.01
+BATCH_SECONDS = 0.025
 """How long a rank waits for others to be written with. An event does not wait."""
 BACKLOG_BYTES = 64 << 20
 """Ranks that may wait for a stalled disk. Further ones are dropped."""
@@ -102,13 +102,17 @@ class Journal:
         ads: Sequence[ServedAd],
         explored: bool = False,
         assignment: Assignment | None = None,
+        features: Sequence[bytes] = (),
     ) -> None:
-        """Note the ads returned, in order. It neither waits for the disk nor fails with it."""
+        """Note the ads returned, in order. It neither waits for the disk nor fails with it.
+
+        `features` are those of each ad in JSON, if they are at hand so. Then the ads have none.
+        """
         texts = [ad if type(ad["id"]) is str else _with_text_id(ad) for ad in ads]
         record = {"request_id": request_id, "time": time, "explored": explored}
         if assignment:
             record |= assignment._asdict()
-        line = to_json({**record, "context": context, "ads": texts}) + b"\n"
+        line = _line({**record, "context": context}, texts, features)
         hour, header = int(time // HOUR), self._header_of(model)
         with self._lock:
             self._batch.rank_bytes += len(line)
@@ -190,6 +194,14 @@ class Journal:
             latest = [*self._headers.items(), (model.version, header)][-VERSIONS_AT_ONCE:]
             self._headers = dict(latest)  # Replaced whole, since several threads read it.
         return header
+
+
+def _line(record: dict[str, Any], ads: Sequence[object], features: Sequence[bytes]) -> bytes:
+    listed = to_json(ads)
+    if features:  # No text holds a bare quote, so this is the start of each ad and nothing else.
+        outline = listed.replace(b"%", b"%%").replace(b'{"id":', b'{"features":%b,"id":')
+        listed = outline % tuple(features)
+    return b'%b,"ads":%b}\n' % (to_json(record)[:-1], listed)
 
 
 def _warn(error: Exception) -> None:

@@ -22,7 +22,7 @@ from pydantic_core import to_json
 
 from clickrank.feedback.segments import HOUR, Stream, find_segments
 
-SPOOL_BYTES = 1 << 20
+SPOOL_BYTES = 2 << 20
 SUFFIX = ".clickrank-spool"
 SIZES = struct.Struct("qq")
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence, Set
 
 import numpy as np
 
-from clickrank.compiled import Array, kernel
+from clickrank.compiled import Array, lean_kernel
 from clickrank.features.encoder import Cells, Encoder
 from clickrank.features.hashing import MISSING
 from clickrank.features.keys import count_missing
@@ -42,7 +42,7 @@ class Plan:
         return tally
 
 
-@kernel
+@lean_kernel
 def _tally(
     blank: Array,
     terms: Array,

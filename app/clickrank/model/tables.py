@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clickrank.compiled import Array, kernel, prefetch
+from clickrank.compiled import Array, lean_kernel, prefetch
 from clickrank.features.encoder import Cells
 from clickrank.model.model import Scorer
 from clickrank.model.plan import Plan
@@ -98,7 +98,7 @@ class TableScorer:
         return sums.take(picks), self._shared.tally(context.values, context, unseen) * len(picks)
 
 
-@kernel
+@lean_kernel
 def _gather(
     picks: Array,
     all_sums: Array,
@@ -118,13 +118,13 @@ def _gather(
             values[crossed[column], at] = by_row[row, column]
 
 
-@kernel
+@lean_kernel
 def _add_picked(shares: Array, which: Array, sums: Array) -> None:
     for row in range(len(sums)):
         sums[row] += shares[np.uint64(which[row])]
 
 
-@kernel
+@lean_kernel
 def _count_faults(picks: Array, faults: Array, fields: Array, tally: Array) -> None:
     """Put the picked rows' counts for the table's fields in the tally."""
     for kind in (MISSED, UNSEEN):

@@ -3,8 +3,6 @@
 from collections.abc import Sequence, Set
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from clickrank.columns import canonical
 from clickrank.compiled import Array
 from clickrank.features.encoder import Cells
@@ -65,9 +63,9 @@ class RequestRows:
         if ignored:
             self.names.log(ignored)
             reply["ignored_fields"] = sorted(ignored)
-        if tally[MISSED].dot(self._required):
-            missing = np.flatnonzero(tally[MISSED] * self._required)
-            reply["missing_fields"] = [self.field_names[field] for field in missing.tolist()]
+        missed = tally.tolist()[MISSED]
+        if any(missed) and (missing := [name for at, name in self._required if missed[at]]):
+            reply["missing_fields"] = missing
         return Answer(reply, probabilities, tally)
 
 
@@ -75,10 +73,12 @@ def field_number(recipe: Recipe, name: str | None) -> int | None:
     return recipe.field_numbers.get(canonical(name)) if name else None
 
 
-def _never_missing(model: Model) -> Array:
-    """1 for each field that training always had. A missing position is just the top slot."""
+def _never_missing(model: Model) -> list[tuple[int, str]]:
+    """The fields that training always had, numbered. A missing position is just the top slot."""
     recipe, shares = model.recipe, model.card["fields"]
-    always = [field.name in shares and not shares[field.name]["missing"] for field in recipe.fields]
-    if (position := field_number(recipe, recipe.position)) is not None:
-        always[position] = False
-    return np.array(always, np.int64)
+    return [
+        (number, field.name)
+        for number, field in enumerate(recipe.fields)
+        if field.name in shares and not shares[field.name]["missing"]
+        if number != field_number(recipe, recipe.position)
+    ]

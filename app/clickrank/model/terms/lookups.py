@@ -9,10 +9,11 @@ from functools import partial
 
 import numpy as np
 
-from clickrank.compiled import Array, inlined, kernel, read_only
+from clickrank.compiled import Array, inlined, kernel, lean_kernel, read_only
 from clickrank.features.hashing import avalanche
 from clickrank.features.items import HALF_BITS, LOW_HALF
 from clickrank.features.keys import (
+    FIRST_ROW,
     factor_codes,
     fill_codes,
     is_ragged,
@@ -33,7 +34,6 @@ SPREAD = 0.5
 than what they teach earns back."""
 BLOCK_ROWS = 512
 """Rows scored together: their keys and weights stay in the processor's cache."""
-FIRST_ROW: int = np.int64(0)  # type: ignore[assignment]  # A literal would compile a second kernel.
 UNUSED, SHARED, OWN = range(3)
 """Whether a factor's codes are not needed, are the context's, or are computed for each row."""
 
@@ -82,7 +82,8 @@ def _add(
     unseen: Array,
 ) -> None:
     """The `shared` terms read only the context, and are looked up once."""
-    context_codes, rows = factor_codes(context, items, factors, edges), sums.shape[1]
+    rows, context_factors = sums.shape[1], factors[:0] if varies.all() else factors
+    context_codes = factor_codes(context, items, context_factors, edges)
     if len(shared):
         base, missed = np.zeros((len(sums), 1)), np.zeros((len(unseen), 1), np.bool_)
         _add_weights(shared, context_codes, items, lookups, table, draw, FIRST_ROW, base, missed)
@@ -93,17 +94,34 @@ def _add(
             if missed[term["number"], 0]:
                 unseen[term["number"]].fill(True)
     for first in range(0, rows if len(own) else 0, BLOCK_ROWS):
-        end = min(first + BLOCK_ROWS, rows)
-        codes = np.empty((len(factors), end - first), np.uint64)
-        for factor in range(len(factors)):
-            if sources[factor] == SHARED:
-                codes[factor].fill(context_codes[factor, 0])
-            elif sources[factor] == OWN:
-                field, other = factors[factor]["field"], factors[factor]["other"]
-                cells = values[field, first:end] if varies[field] else context[field]
-                others = values[other, first:end] if varies[other] else context[other]
-                fill_codes(cells, others, items, factors[factor], edges, codes[factor])
+        codes = np.empty((len(factors) + 1, min(BLOCK_ROWS, rows - first)), np.uint64)
+        cells = context, values, items
+        _fill_block(factors, edges, sources, varies, cells, context_codes, first, codes)
         _add_weights(own, codes, items, lookups, table, draw, first, sums, unseen)
+
+
+@lean_kernel
+def _fill_block(
+    factors: Array,
+    edges: Array,
+    sources: Array,
+    varies: Array,
+    cells: tuple[Array, Array, Array],
+    context_codes: Array,
+    first: int,
+    codes: Array,
+) -> None:
+    """The codes of the rows from `first` on. Their last line is spare."""
+    (context, values, items), end = cells, first + codes.shape[1]
+    for number, factor in enumerate(factors):
+        if sources[number] == SHARED:
+            for row in range(codes.shape[1]):
+                codes[number, row] = context_codes[number, 0]
+        elif sources[number] == OWN:
+            field, other = factor["field"], factor["other"]
+            own = values[field, first:end] if varies[field] else context[field]
+            others = values[other, first:end] if varies[other] else context[other]
+            fill_codes(own, others, items, factor, edges, codes[number], codes[-1])
 
 
 @kernel
@@ -119,8 +137,23 @@ def _add_weights(
     unseen: Array,
 ) -> None:
     """For the rows from `first` on, whose codes these are."""
-    starts, keys, owners, values = keys_by_term(codes, items, terms)
-    slots = find_all(table, keys)
+    keyed = keys_by_term(codes, items, terms)
+    _add_found(terms, keyed, find_all(table, keyed[1]), lookups, table, draw, first, sums, unseen)
+
+
+@inlined
+def _add_found(
+    terms: Array,
+    keyed: tuple[Array, Array, Array, Array],
+    slots: Array,
+    lookups: Array,
+    table: Array,
+    draw: int,
+    first: int,
+    sums: Array,
+    unseen: Array,
+) -> None:
+    starts, keys, owners, values = keyed
     for place, term in enumerate(terms):
         number, start, has_owners = term["number"], np.uint64(starts[place]), is_ragged(term)
         line, flags = sums[number if len(sums) > 1 else 0, first:], unseen[number, first:]

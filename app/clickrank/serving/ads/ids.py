@@ -7,7 +7,7 @@ from typing import cast
 
 import numpy as np
 
-from clickrank.compiled import Array, inlined, kernel
+from clickrank.compiled import Array, inlined, lean_kernel
 from clickrank.errors import RequestError
 from clickrank.features.hashing import category_code, has_exponent, text_end
 from clickrank.features.records import HAS_NUL, JOIN, terminated
@@ -76,7 +76,7 @@ def index_of(keys: Array) -> Array:
     return index
 
 
-@kernel
+@lean_kernel
 def find_rows(keys: Array, index: Array, rows: Array) -> int:
     """Fill `rows` with each key's row in the index, or ABSENT. Returns how many are absent."""
     strangers = 0
@@ -92,7 +92,7 @@ def _number_text(number: AdId) -> str:
     return str(number) if type(number) is int else format(Decimal(repr(number)), "f")
 
 
-@kernel
+@lean_kernel
 def _index(data: Array, keys: Array, index: Array) -> tuple[int, int, bool]:
     """Stops at a repeat. Returns the ids indexed, their bytes, and whether any is like 1e-05."""
     start, has_floats = 0, False
@@ -106,7 +106,7 @@ def _index(data: Array, keys: Array, index: Array) -> tuple[int, int, bool]:
     return len(keys), start, has_floats
 
 
-@kernel
+@lean_kernel
 def _insert(keys: Array, index: Array) -> int:
     """Stops at a repeat. Returns how many keys are indexed."""
     for row in range(len(keys)):

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from pydantic_core import to_json
 
 from clickrank.columns import ITEM_SEPARATOR, Kind
 from clickrank.compiled import Array
@@ -19,7 +20,7 @@ from clickrank.values.spelling import TYPED
 
 BLOCK_ROWS = 8192
 """Work that holds the interpreter takes so many rows at a time, and lets requests in between."""
-CACHED_CELLS = 100_000
+CACHED_CELLS = 200_000
 BETWEEN_CELLS = b"\xff"
 """A byte that UTF-8 never has."""
 
@@ -32,18 +33,22 @@ def packed(texts: pa.Array) -> PackedTexts:
 
 
 def raw_features(columns: Mapping[str, Any], kinds: Mapping[str, Kind]) -> Callable[[int], Record]:
-    """Gives a row's cells in the columns of `kinds`, and remembers the rows most in demand."""
+    """Gives a row's cells in the columns of `kinds`."""
     if not kinds:
         return lambda _row: {}
     texts = [_raw(columns[name], kind).cast(pa.large_binary()) for name, kind in kinds.items()]
     between = pa.scalar(BETWEEN_CELLS, pa.large_binary())
     rows = packed(pc.binary_join_element_wise(*texts, between, null_handling="replace"))
+    return lambda row: dict(zip(kinds, rows[row].split(BETWEEN_CELLS), strict=True))
 
-    @lru_cache(CACHED_CELLS // len(kinds))
-    def features(row: int) -> Record:
-        return dict(zip(kinds, rows[row].split(BETWEEN_CELLS), strict=True))
 
-    return features
+def recorded_features(
+    columns: Mapping[str, Any], kinds: Mapping[str, Kind]
+) -> tuple[Callable[[int], Record], Callable[[int], bytes]]:
+    """`raw_features`, and the same as JSON. Both remember the rows most in demand."""
+    features = raw_features(columns, kinds)
+    remembering = lru_cache(CACHED_CELLS // (len(kinds) or 1))
+    return remembering(features), remembering(lambda row: to_json(features(row)))
 
 
 def raw_records(columns: Mapping[str, Any], kinds: Mapping[str, Kind], rows: Array) -> list[Record]:

@@ -21,7 +21,7 @@ from clickrank.logs.formats.source import SKIP_CURE
 from clickrank.logs.usual_names import usual_column
 from clickrank.model.model import Model
 from clickrank.serving.ads.ids import RepeatedIdError, distinct_keys, index_of
-from clickrank.serving.ads.raw import BLOCK_ROWS, packed, raw_features, raw_records
+from clickrank.serving.ads.raw import BLOCK_ROWS, packed, raw_records, recorded_features
 from clickrank.serving.ads.rule_columns import rule_columns
 from clickrank.serving.ads.table import BID_COLUMN, AdTable
 from clickrank.serving.ranking.candidates import ranked_fields
@@ -54,6 +54,7 @@ def _table(log: Log, path: Path, model: Model, for_journal: bool) -> AdTable:
     cells = _cells(model.encoder, batch, sources, np.arange(len(ids)))
     columns = {canonical(name): _compact(column) for name, column in batch.columns.items()}
     modelled = {canonical(name): kind for name, kind in kinds.items() if recipe.field(name)}
+    features, features_json = recorded_features(batch.columns, recorded)
     return AdTable(
         ids=packed(ids),
         id_column=id_column,
@@ -65,7 +66,8 @@ def _table(log: Log, path: Path, model: Model, for_journal: bool) -> AdTable:
         columns=columns,
         rule_columns=rule_columns(columns, profiles, model.encoder, id_column),
         records=partial(raw_records, columns, modelled),
-        features=raw_features(batch.columns, recorded),
+        features=features,
+        features_json=features_json,
     )
 
 

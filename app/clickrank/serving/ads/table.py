@@ -43,6 +43,7 @@ class AdTable:
     """These rows' texts in the model's fields, for explanations."""
     features: Callable[[int], Record]
     """An ad's row for the journal. Empty where nothing is recorded."""
+    features_json: Callable[[int], bytes]
 
     def candidates(self) -> CandidateSet:
         """Every ad that can be scored."""

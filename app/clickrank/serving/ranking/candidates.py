@@ -1,6 +1,7 @@
 """From a request's candidates and the table of ads to a set of candidates."""
 
 from collections.abc import Sequence, Set
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -88,10 +89,14 @@ class CandidateReader:
             return candidates, None, None
         if len(kinds) > 1:
             candidates = [each if type(each) is dict else {"id": each} for each in candidates]
-        records = [each.get("features") or NO_FEATURES for each in candidates]
-        bids = [each.get("bid") for each in candidates]
+        records = _each(candidates, "features")
+        is_whole = all(records)
+        has_no_more = is_whole and sum(map(len, candidates)) == 2 * len(candidates)
+        bids = [] if has_no_more else _each(candidates, "bid")
+        if not is_whole:
+            records = [record or NO_FEATURES for record in records]
         return (
-            [each["id"] for each in candidates],
+            _each(candidates, "id"),
             records if any(records) else None,
             np.array(bids, float) if bids.count(None) < len(bids) else None,
         )
@@ -135,6 +140,14 @@ class CandidateReader:
             offered[rows == ABSENT] = np.nan
         bids = offered if bids is None else np.where(np.isnan(bids), offered, bids)
         return candidates._replace(bids=bids).without(np.isnan(bids), NO_BID)
+
+
+def _each(candidates: list[dict[str, Any]], key: str) -> list[Any]:
+    """None where a candidate lacks the key."""
+    try:
+        return list(map(itemgetter(key), candidates))
+    except KeyError:
+        return [each.get(key) for each in candidates]
 
 
 def _merged(*records: Record) -> Record:

@@ -2,7 +2,7 @@
 
 import os
 import secrets
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable
 from operator import attrgetter
 from typing import Any
 
@@ -20,13 +20,13 @@ from clickrank.model.tables import TableScorer
 from clickrank.serving.ads.ids import ABSENT
 from clickrank.serving.ads.table import AdTable
 from clickrank.serving.ranking.candidate_set import CandidateSet
-from clickrank.serving.ranking.candidates import CandidateReader, in_features
+from clickrank.serving.ranking.candidates import NO_FEATURES, CandidateReader, in_features
 from clickrank.serving.ranking.order import best_first
 from clickrank.serving.ranking.rules import Rules, has_rules, rule_names
 from clickrank.serving.requests import MAX_EXPLAINED, MAX_ROWS, RankRequest
 from clickrank.serving.rows import Answer, RequestRows, field_number
 
-Recorder = Callable[[Model, str, float, Mapping[str, Any], Sequence[Any], bool], None]
+Recorder = Callable[..., None]
 """`Journal.record_rank`."""
 
 UNKNOWN_NAMES = attrgetter("unknown")
@@ -68,14 +68,15 @@ class Ranker:
             order, prices = _order(request, scores, merits), None
         ranked = _ranked(candidates, order, probabilities, scores)
         if prices is not None:
-            _add("price", prices, ranked)
+            _add("price", prices.tolist(), ranked)
 
         request_id = os.urandom(16).hex()
-        served = self._served(candidates, order, ranked) if record else []
+        served, ready = self._served(candidates, order, ranked) if record else ([], [])
         if request.get("explain") and ranked:
             self._explain(ranked, candidates.take(order), context, sent)
         if record:
-            record(self._model, request_id, now, sent, served, request.get("explore", False))
+            explored = request.get("explore", False)
+            record(self._model, request_id, now, sent, served, explored, features=ready)
         reply: dict[str, Any] = {"request_id": request_id, "ranked": ranked}
         if candidates.skipped:
             reply["skipped"] = candidates.skipped
@@ -150,19 +151,23 @@ class Ranker:
 
     def _served(
         self, candidates: CandidateSet, order: Array, ranked: list[dict[str, Any]]
-    ) -> list[dict[str, Any]]:
-        """The ranked ads with their bids and raw features: their own over the table's."""
-        features: list[Any] = [{}] * len(ranked)
-        if self._ads and candidates.table_rows is not None:
-            table, rows = self._ads.features, candidates.table_rows[order].tolist()
-            features = [{} if row == ABSENT else table(row) for row in rows]
-        if records := candidates.records:
-            own = [records[at] for at in order.tolist()]
-            features = list(map(dict.__or__, features, own)) if self._ads else own
-        served = [{**ad, "features": each} for ad, each in zip(ranked, features, strict=True)]
+    ) -> tuple[list[dict[str, Any]], list[bytes]]:
+        """The ranked ads with their bids and raw features: their own over the table's.
+
+        Features that are only the table's are given apart, in the JSON that it has ready.
+        """
+        served, records, ads = list(map(dict.copy, ranked)), candidates.records, self._ads
         if candidates.bids is not None:
-            _add("bid", candidates.bids[order], served)
-        return served
+            _add("bid", candidates.bids[order].tolist(), served)
+        own = [records[at] for at in order.tolist()] if records else [NO_FEATURES] * len(order)
+        if ads and candidates.table_rows is not None:
+            rows = candidates.table_rows[order].tolist()
+            if not records:
+                return served, list(map(ads.features_json, rows))
+            pairs = zip(rows, own, strict=True)
+            own = [sent if row == ABSENT else ads.features(row) | sent for row, sent in pairs]
+        _add("features", own, served)
+        return served, []
 
 
 def _order(request: RankRequest, scores: Array, merits: Array) -> Array:
@@ -173,8 +178,8 @@ def _order(request: RankRequest, scores: Array, merits: Array) -> Array:
     return above[best_first(merits[above], _reply_length(request, len(above)))]
 
 
-def _add(key: str, values: Array, ads: list[dict[str, Any]]) -> None:
-    for ad, value in zip(ads, values.tolist(), strict=True):
+def _add(key: str, values: Iterable[Any], ads: list[dict[str, Any]]) -> None:
+    for ad, value in zip(ads, values, strict=True):
         ad[key] = value
 
 
