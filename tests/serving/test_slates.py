@@ -188,11 +188,13 @@ def test_terms_add_up_to_the_probability_served(runtime, candidates, explore):
 
 def test_the_journal_gets_score_bid_and_price_but_no_terms(runtime):
     calls = []
-    reply = rank(
-        runtime, lambda *call, **_: calls.append(call), candidates=[7], auction={}, explain=True
-    )
+
+    def record(*call, features):
+        calls.append((call[4], features))
+
+    reply = rank(runtime, record, candidates=[7], auction={}, explain=True)
     scored = {key: reply["ranked"][0][key] for key in ("id", "probability", "score", "price")}
-    assert calls[0][4] == [scored | {"bid": 2.0, "features": {}}]
+    assert calls == [([scored | {"bid": 2.0}], [b"{}"])]
 
 
 SPELLINGS = {
