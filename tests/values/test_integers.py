@@ -21,3 +21,9 @@ def test_whole_numbers_are_read_exactly(cells, skipped):
 def test_any_other_cell_is_left_to_the_general_reader(cells, odd):
     is_plain = re.fullmatch(r"-?(0|[1-9]\d{0,14})", odd)
     assert (plain_integers(pa.array([*cells, odd], pa.string())) is not None) == bool(is_plain)
+
+
+def test_a_null_is_missing_whatever_digits_lie_under_it():
+    _, offsets, data = pa.array(["12", "34", "56", "78"]).buffers()
+    cells = pa.Array.from_buffers(pa.string(), 4, [pa.py_buffer(bytes([0b1011])), offsets, data])
+    np.testing.assert_array_equal(plain_integers(cells[1:]), [34, np.nan, 78])

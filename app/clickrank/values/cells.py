@@ -42,9 +42,13 @@ def as_floats(numbers: pa.Array) -> Floats:
         return np.full(len(numbers), np.nan)
     kind = np.dtype(NUMPY_TYPES[numbers.type])
     held = np.frombuffer(numbers.buffers()[1], kind, len(numbers), kind.itemsize * numbers.offset)
-    floats = held.astype(float, copy=bool(numbers.null_count))
-    if numbers.null_count:
-        _blank_out(floats, is_valid(numbers))
+    return with_blanks(held.astype(float, copy=bool(numbers.null_count)), numbers)
+
+
+def with_blanks(floats: Floats, cells: pa.Array) -> Floats:
+    """Puts NaN where a cell is null, as Arrow's buffers may hold anything there."""
+    if cells.null_count:
+        _blank_out(floats, is_valid(cells))
     return floats
 
 

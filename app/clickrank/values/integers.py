@@ -5,7 +5,7 @@ import pyarrow as pa
 
 from clickrank.buffers import text_buffers
 from clickrank.compiled import Array, inlined, kernel, load64, read_only
-from clickrank.values.cells import as_floats
+from clickrank.values.cells import as_floats, with_blanks
 
 MINUS, ZERO = b"-0"
 MOST_DIGITS = 15
@@ -27,7 +27,8 @@ def plain_integers(cells: pa.Array) -> Array | None:
     if cells.type != pa.string():
         return None
     (data, offsets), values = text_buffers(cells), np.empty(len(cells))
-    return values if _read(read_only(data), read_only(offsets), values) else None
+    are_plain = _read(read_only(data), read_only(offsets), values)
+    return with_blanks(values, cells) if are_plain else None
 
 
 @kernel
