@@ -23,6 +23,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 SHARED_SOURCES = (
     "compiled.py",
+    "features/codes.py",
     "features/hashing.py",
     "features/items.py",
     "features/keys.py",

@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from clickrank.columns import ITEM_SEPARATOR, Kind
+from clickrank.features.factors import Part
 from clickrank.features.items import item_cells, moved_items, pair_codes, part_of, vector_cells
-from clickrank.features.recipe import Part
 from clickrank.features.texts import Texts
 
 NO_ITEMS = np.empty(0, np.uint64)

@@ -1,7 +1,7 @@
 import pyarrow as pa
 import pytest
 
-from clickrank.features.recipe import Field
+from clickrank.features.factors import Field
 from clickrank.features.texts import texts_of
 from clickrank.values.limits import MAX_WORDS
 

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from clickrank.columns import ITEM_SEPARATOR
-from clickrank.features.recipe import Field, Recipe, Term
+from clickrank.features.factors import Field
+from clickrank.features.recipe import Recipe, Term
 from clickrank.model.model import Scorer
 from clickrank.model.scoring import weight_table
 from clickrank.model.tables import TableScorer

@@ -3,7 +3,8 @@ import math
 import numpy as np
 import pytest
 
-from clickrank.features.recipe import Field, Recipe, Term
+from clickrank.features.factors import Field
+from clickrank.features.recipe import Recipe, Term
 from clickrank.features.recipe_file import to_toml
 
 

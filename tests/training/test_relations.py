@@ -5,7 +5,8 @@ import polars as pl
 import pytest
 
 from clickrank.features.encoder import Encoder
-from clickrank.features.recipe import Derived, Field, Recipe, Term
+from clickrank.features.factors import Derived, Field
+from clickrank.features.recipe import Recipe, Term
 from clickrank.simulation.shop import TRUE_WEIGHTS
 
 

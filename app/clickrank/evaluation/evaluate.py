@@ -17,7 +17,7 @@ from clickrank.evaluation.novelty import SAMPLE_ROWS, Novelty
 from clickrank.evaluation.scores import RunningScores, Scores, check_negative_rate, outcomes
 from clickrank.evaluation.slices import Slicing
 from clickrank.features.encoder import Cells
-from clickrank.features.recipe import Field
+from clickrank.features.factors import Field
 from clickrank.features.texts import texts_of
 from clickrank.logs import Batch, Log, Outcome, find_impressions, find_label
 from clickrank.model.batches import wanted

@@ -12,8 +12,8 @@ from clickrank.compiled import Array
 from clickrank.evaluation.figures import Figures, Ratio
 from clickrank.evaluation.scores import losses
 from clickrank.features.bins import quantile_edges
+from clickrank.features.factors import Factor, Field, View
 from clickrank.features.labels import MISSING_LABEL, code_label
-from clickrank.features.recipe import Factor, Field, View
 from clickrank.features.texts import Texts, texts_of
 
 MOST_VALUES = 100

@@ -10,25 +10,12 @@ import xxhash
 
 from clickrank.columns import Kind, canonical
 from clickrank.compiled import Array, read_only
+from clickrank.features.codes import FACTOR, NO_RELATION, factor_codes
+from clickrank.features.factors import RELATIONS, Derived, Factor, Field, Part, View
 from clickrank.features.hashing import MISSING
 from clickrank.features.items import AS_A_SET, item_cells, moved_items, vector_cells
-from clickrank.features.keys import (
-    FACTOR,
-    NO_RELATION,
-    TERM,
-    factor_codes,
-    term_keys,
-)
-from clickrank.features.recipe import (
-    MAX_FACTORS,
-    RELATIONS,
-    Derived,
-    Factor,
-    Field,
-    Part,
-    Recipe,
-    View,
-)
+from clickrank.features.keys import TERM, term_keys
+from clickrank.features.recipe import MAX_FACTORS, Recipe
 from clickrank.features.relations import relate
 from clickrank.features.texts import texts_of
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from clickrank.columns import Kind
 from clickrank.compiled import Array, inlined, kernel, read_only
+from clickrank.features.factors import Part
 from clickrank.features.hashing import MISSING, avalanche
-from clickrank.features.recipe import Part
 from clickrank.features.texts import Texts
 
 ITEMS, WHOLE, LAST, SEQUENCE, PAIRS, TRIPLES = map(int, Part)

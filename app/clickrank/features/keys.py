@@ -1,26 +1,20 @@
-"""The encoder's kernels: from the fields' values to the factors' codes to the terms' keys."""
+"""The encoder's last kernels: from the factors' codes to the terms' keys."""
 
 import numpy as np
 
-from clickrank.compiled import Array, inlined, kernel, lean_kernel, prefetch
-from clickrank.features.hashing import MISSING, avalanche
-from clickrank.features.items import ITEMS, ONE, count_of, first_of, part_of
-from clickrank.features.recipe import MAX_FACTORS, View, Weighting
-from clickrank.features.relations import HOUR_SECONDS, relate
-
-FACTOR = np.dtype(
-    [
-        *((name, "i4") for name in ("field", "other", "relation", "view", "part")),
-        ("first_edge", "i4"),
-        ("edges", "i4"),
-        ("default", "u8"),
-    ]
+from clickrank.compiled import Array, inlined, kernel
+from clickrank.features.codes import (
+    BLOCK_ROWS,
+    CODES_A_CACHE_LINE,
+    LINEAR,
+    LIST,
+    fill_block,
+    fill_codes,
 )
-"""How to compute a factor. `default` is the value that stands in for a missing one.
-
-A derived number has a `relation`, and reads the field `other` too.
-"""
-NO_RELATION = -1
+from clickrank.features.factors import Weighting
+from clickrank.features.hashing import MISSING, avalanche
+from clickrank.features.items import ONE, count_of, first_of
+from clickrank.features.recipe import MAX_FACTORS
 
 TERM = np.dtype(
     [
@@ -36,67 +30,12 @@ TERM = np.dtype(
 )
 """How to compute a term. A list is its last factor, whose view and weighting these are."""
 
-LIST, BINS, EXACT, HOUR, WEEKDAY, LINEAR = (int(view) for view in View if view is not View.CATEGORY)
-DAY_SECONDS = 86400
-EPOCH_WEEKDAY = 3  # 1 January 1970 was a Thursday, and Monday is 0.
 EVEN, ROOT, RECENT, LEADING, VECTOR = map(int, Weighting)
 DECAY = 0.8
 """From one item of a history to the next. The last five then have nine tenths of the squares."""
 DECAYED = (np.sqrt(1 - DECAY**2) * DECAY ** np.arange(32)).astype(np.float32)
-FIRST_ROW: int = np.int64(0)  # type: ignore[assignment]  # A literal would compile a second kernel.
-KEYS_A_CACHE_LINE = 8
-BLOCK_ROWS = 256
-"""Rows keyed together: enough for vector instructions, and their keys stay in the cache."""
-PADDED_ROWS = BLOCK_ROWS + KEYS_A_CACHE_LINE
+PADDED_ROWS = BLOCK_ROWS + CODES_A_CACHE_LINE
 """Lines whose length is a power of two would evict each other from the cache."""
-
-
-@kernel
-def factor_codes(values: Array, items: Array, factors: Array, edges: Array) -> Array:
-    """The code of each factor in each row: MISSING, a category's, or a bin's number plus one."""
-    codes = np.empty((len(factors) + 1, values.shape[1]), np.uint64)
-    _fill_block(values, FIRST_ROW, values.shape[1], items, factors, edges, codes)
-    return codes[:-1]
-
-
-@lean_kernel
-def _fill_block(
-    values: Array, first: int, count: int, items: Array, factors: Array, edges: Array, codes: Array
-) -> None:
-    """For `count` rows from `first`. The last line of `codes` is spare."""
-    for number, factor in enumerate(factors):
-        cells, others = values[factor["field"], first:], values[factor["other"], first:]
-        for at in range(count, min(count + BLOCK_ROWS, len(cells)), KEYS_A_CACHE_LINE):
-            prefetch(cells, at)
-        lines = codes[number, :count], codes[-1, :count]
-        fill_codes(cells[:count], others[:count], items, factor, edges, *lines)
-
-
-@lean_kernel
-def fill_codes(
-    cells: Array,
-    others: Array,
-    items: Array,
-    factor: np.void,
-    edges: Array,
-    codes: Array,
-    spare: Array,
-) -> None:
-    """One factor's codes, from the cells of its field and, for a derived number, of the other."""
-    if factor["relation"] != NO_RELATION:
-        relate(int(np.int64(factor["relation"])), cells, others, items, spare.view(np.float64))
-        cells = spare
-    default = _number(factor["default"], np.nan)
-    if factor["part"] != ITEMS:
-        for row in range(len(codes)):
-            codes[row] = part_of(cells[row], factor["part"], items)
-    elif factor["view"] <= LIST:
-        _text_codes(cells, factor["default"], codes)
-    elif factor["view"] == BINS:
-        own_edges = edges[factor["first_edge"] : factor["first_edge"] + factor["edges"]]
-        _bin_codes(cells, own_edges, default, codes)
-    else:
-        _number_codes(cells, factor["view"], default, codes)
 
 
 @kernel
@@ -116,7 +55,7 @@ def term_keys(
     mixed = np.empty((len(terms), PADDED_ROWS), np.uint64)
     for first in range(0, rows, BLOCK_ROWS):
         count = min(BLOCK_ROWS, rows - first)
-        _fill_block(cells, first, count, items, factors, edges, codes)
+        fill_block(cells, first, count, items, factors, edges, codes)
         for number, term in enumerate(terms):
             _mix_factors(codes, count, term, mixed[number])
         _write_rows(
@@ -162,24 +101,6 @@ def _write_terms(
                 code, values[at] = _item(term, last, item, items)
                 keys[at], owners[at] = _mix(mixed[row], code), row
                 at += 1
-
-
-@kernel
-def missing_counts(values: Array, blank: Array) -> Array:
-    counts = np.empty(len(blank), np.int64)
-    for field in range(len(blank)):
-        counts[field] = count_missing(values[field], blank[field])
-    return counts
-
-
-@inlined
-def count_missing(cells: Array, blank: np.uint64) -> int:
-    """Of one field, whose missing cell is `blank`."""
-    count = 0
-    for row in range(len(cells)):
-        cell = np.uint64(cells[row])
-        count += cell == MISSING if blank == MISSING else np.isnan(cell.view(np.float64))
-    return count
 
 
 @inlined
@@ -280,47 +201,3 @@ def _row_starts(cells: Array, items: Array, factors: Array, edges: Array, terms:
     for row in range(rows):
         starts[row + 1] += starts[row] + len(terms)
     return starts
-
-
-@inlined
-def _text_codes(values: Array, default: np.uint64, codes: Array) -> None:
-    for row in range(len(values)):
-        codes[row] = default if values[row] == MISSING else values[row]
-
-
-@inlined
-def _number_codes(values: Array, view: int, default: float, codes: Array) -> None:
-    for row in range(len(values)):
-        number = _number(values[row], np.nan if view == LINEAR else default)
-        if np.isnan(number):
-            codes[row] = MISSING
-        elif view == EXACT:
-            codes[row] = ~np.float64(number + 0.0).view(np.uint64)  # -0.0 + 0.0 is 0.0.
-        elif view == HOUR:
-            codes[row] = np.int64(np.floor(number / HOUR_SECONDS)) % 24 + 1
-        elif view == WEEKDAY:
-            codes[row] = (np.int64(np.floor(number / DAY_SECONDS)) + EPOCH_WEEKDAY) % 7 + 1
-        else:
-            codes[row] = ONE
-
-
-@inlined
-def _bin_codes(values: Array, edges: Array, default: float, codes: Array) -> None:
-    """A binary search that takes each step for all rows at once, and so never waits or branches."""
-    for row in range(len(values)):
-        codes[row] = 0
-    size = len(edges)
-    while size:
-        step = np.uint64(max(size // 2, 1))
-        for row in range(len(values)):
-            is_above = edges[codes[row] + step - ONE] <= _number(values[row], default)
-            codes[row] += step * np.uint64(is_above)
-        size -= max(size // 2, 1)
-    for row in range(len(values)):
-        codes[row] = MISSING if np.isnan(_number(values[row], default)) else codes[row] + ONE
-
-
-@inlined
-def _number(cell: np.uint64, default: float) -> float:
-    number = np.uint64(cell).view(np.float64)
-    return default if np.isnan(number) else number

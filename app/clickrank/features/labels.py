@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from clickrank.features.factors import Factor, View
 from clickrank.features.hashing import MISSING
-from clickrank.features.recipe import Factor, View
 
 MISSING_LABEL = "(missing)"
 UNSEEN_LABEL = "(unseen)"

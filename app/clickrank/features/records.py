@@ -20,10 +20,10 @@ from clickrank.columns import ITEM_SEPARATOR, Kind, canonical
 from clickrank.compiled import Array, inlined, lean_kernel
 from clickrank.errors import RequestError
 from clickrank.features.encoder import MISSING_NUMBER, Cells, Encoder
+from clickrank.features.factors import Field
 from clickrank.features.hashing import MISSING, category_code, fold_case, has_exponent, text_end
 from clickrank.features.layouts import END_OF_ROW, NO_FIELD, RecordLayout, layout_of
 from clickrank.features.marks import TOO_MANY_MARKS, has_too_many_marks
-from clickrank.features.recipe import Field
 from clickrank.features.record_items import item_fields, read_items
 from clickrank.features.texts import SEPARATOR, Texts, texts_of
 from clickrank.values.categories import is_composed, joined_list

@@ -1,14 +1,14 @@
 """Numbers that come from how two fields relate.
 
-A new relation is a function here and a line in `recipe.RELATIONS`.
+A new relation is a function here and a line in `factors.RELATIONS`.
 """
 
 import numpy as np
 
 from clickrank.compiled import Array, inlined, lean_kernel
+from clickrank.features.factors import RELATIONS
 from clickrank.features.hashing import MISSING
 from clickrank.features.items import SEQUENCE, TRIPLES, count_of, first_of, part_of
-from clickrank.features.recipe import RELATIONS
 
 HOURS, OVERLAP, SPELLING, HOLDS, RECENCY, DOT = range(len(RELATIONS))
 HOUR_SECONDS = 3600

@@ -9,6 +9,7 @@ import numpy as np
 from clickrank.buffers import is_valid, text_buffers
 from clickrank.columns import ITEM_SEPARATOR, Kind
 from clickrank.compiled import Array, kernel, read_only
+from clickrank.features.factors import Field
 from clickrank.features.hashing import (
     category_code,
     category_span,
@@ -16,7 +17,6 @@ from clickrank.features.hashing import (
     has_exponent,
     starts_exponent,
 )
-from clickrank.features.recipe import Field
 from clickrank.features.words import split_words
 from clickrank.values.categories import is_composed, normal_form, plain_form
 

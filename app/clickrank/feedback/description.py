@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import pydantic
 
-from clickrank.features.recipe import Field
+from clickrank.features.factors import Field
 from clickrank.model.model import Model
 from clickrank.values.spelling import Spelling
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from clickrank.columns import ITEM_SEPARATOR, Kind, canonical
 from clickrank.features.encoder import Cells
+from clickrank.features.factors import Factor, Part, View
 from clickrank.features.hashing import MISSING
 from clickrank.features.labels import CROSS_SIGN, MISSING_LABEL, code_label
-from clickrank.features.recipe import Factor, Part, View
 from clickrank.features.records import Record
 from clickrank.model.embedding import NAME, sides_label
 from clickrank.model.model import Scorer

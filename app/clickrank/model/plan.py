@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence, Set
 import numpy as np
 
 from clickrank.compiled import Array, lean_kernel
+from clickrank.features.codes import count_missing
 from clickrank.features.encoder import Cells, Encoder
 from clickrank.features.hashing import MISSING
-from clickrank.features.keys import count_missing
 from clickrank.model.scoring import MISSED, UNSEEN
 from clickrank.model.terms import TermKind
 

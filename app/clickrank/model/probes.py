@@ -6,7 +6,7 @@ from typing import Any
 import xxhash
 
 from clickrank.columns import ITEM_SEPARATOR, Kind
-from clickrank.features.recipe import Field
+from clickrank.features.factors import Field
 from clickrank.model.model import Scorer
 
 TEXTS = ("probe", " 123.0 ", f"Ünïcode{ITEM_SEPARATOR}and a value of over thirty-two bytes", "")

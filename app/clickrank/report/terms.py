@@ -12,8 +12,9 @@ import numpy as np
 import pyarrow as pa
 
 from clickrank.compiled import Array
+from clickrank.features.factors import Factor, View, Weighting
 from clickrank.features.labels import MISSING_LABEL, UNSEEN_LABEL, code_label
-from clickrank.features.recipe import Factor, Recipe, View, Weighting
+from clickrank.features.recipe import Recipe
 from clickrank.model.embedding import NAME, sides_label
 from clickrank.model.model import Model, Scorer
 

@@ -9,8 +9,8 @@ import numpy as np
 from clickrank.columns import Kind, canonical
 from clickrank.compiled import Array
 from clickrank.features.encoder import Cells, Encoder
+from clickrank.features.factors import Field
 from clickrank.features.layouts import RecordLayout
-from clickrank.features.recipe import Field
 from clickrank.features.records import CACHED_LAYOUTS, Record
 from clickrank.features.texts import texts_of
 from clickrank.serving.ads.ids import ABSENT, find_rows, id_keys

@@ -9,7 +9,7 @@ import pyarrow as pa
 from clickrank.columns import Kind
 from clickrank.compiled import Array
 from clickrank.errors import LogError, RequestError
-from clickrank.features.recipe import Field
+from clickrank.features.factors import Field
 from clickrank.logs import ReadOptions, ReadSchema
 from clickrank.logs.convert import Converter
 from clickrank.logs.formats.frames import FrameSource

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from clickrank.compiled import Array
+from clickrank.features.codes import missing_counts
 from clickrank.features.encoder import Cells, Encoder
-from clickrank.features.keys import missing_counts
 from clickrank.logs import Batch
 from clickrank.model.lineage import signatures, sketch_of
 from clickrank.training.period import Period

@@ -9,7 +9,8 @@ from functools import cache
 import numpy as np
 
 from clickrank.compiled import Array
-from clickrank.features.recipe import Factor, Recipe, Term, View
+from clickrank.features.factors import Factor, View
+from clickrank.features.recipe import Recipe, Term
 
 WAVES = 16
 KNOTS = (0, 1, 3, 15, 127, 4095)

@@ -7,7 +7,8 @@ that the slots earned for a merit of those ads, and favour them more with every 
 import numpy as np
 
 from clickrank.columns import Kind, canonical
-from clickrank.features.recipe import Field, Recipe, Term
+from clickrank.features.factors import Field
+from clickrank.features.recipe import Recipe, Term
 from clickrank.logs import Log, Outcome, ReadSchema
 from clickrank.training.schema.roles import is_bookkeeping
 

@@ -10,15 +10,10 @@ from functools import partial
 import numpy as np
 
 from clickrank.compiled import Array, inlined, kernel, lean_kernel, read_only
+from clickrank.features.codes import FIRST_ROW, factor_codes, fill_codes
 from clickrank.features.hashing import avalanche
 from clickrank.features.items import HALF_BITS, LOW_HALF
-from clickrank.features.keys import (
-    FIRST_ROW,
-    factor_codes,
-    fill_codes,
-    is_ragged,
-    keys_by_term,
-)
+from clickrank.features.keys import is_ragged, keys_by_term
 from clickrank.features.table import find_all
 from clickrank.model.terms.base import Adder, Parameters
 
@@ -96,12 +91,12 @@ def _add(
     for first in range(0, rows if len(own) else 0, BLOCK_ROWS):
         codes = np.empty((len(factors) + 1, min(BLOCK_ROWS, rows - first)), np.uint64)
         cells = context, values, items
-        _fill_block(factors, edges, sources, varies, cells, context_codes, first, codes)
+        _fill_sources(factors, edges, sources, varies, cells, context_codes, first, codes)
         _add_weights(own, codes, items, lookups, table, draw, first, sums, unseen)
 
 
 @lean_kernel
-def _fill_block(
+def _fill_sources(
     factors: Array,
     edges: Array,
     sources: Array,

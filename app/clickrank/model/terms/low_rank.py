@@ -11,8 +11,9 @@ from functools import partial
 import numpy as np
 
 from clickrank.compiled import Array, kernel, prefetch, read_only, reordering_kernel
+from clickrank.features.codes import factor_codes
 from clickrank.features.encoder import Cells, Encoder
-from clickrank.features.keys import factor_codes, is_ragged, keys_by_term
+from clickrank.features.keys import is_ragged, keys_by_term
 from clickrank.features.table import find_all
 from clickrank.model.embedding import Embedding
 from clickrank.model.terms.base import Adder, Parameters

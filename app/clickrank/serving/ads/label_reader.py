@@ -10,7 +10,7 @@ import numpy as np
 
 from clickrank.columns import Kind
 from clickrank.errors import RequestError
-from clickrank.features.recipe import Field
+from clickrank.features.factors import Field
 from clickrank.features.texts import Texts, texts_of
 from clickrank.serving.ads.labels import TRUTHS, Labels
 from clickrank.values.categories import joined_list

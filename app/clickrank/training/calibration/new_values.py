@@ -11,7 +11,7 @@ import numpy as np
 
 from clickrank.compiled import Array, kernel
 from clickrank.features.encoder import Cells, Encoder
-from clickrank.features.recipe import View
+from clickrank.features.factors import View
 from clickrank.logs import Batch
 from clickrank.model.model import Scorer
 from clickrank.model.scoring import sigmoid, slots_of

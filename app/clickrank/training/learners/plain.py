@@ -7,8 +7,8 @@ import numpy as np
 
 from clickrank.compiled import Array
 from clickrank.features.encoder import Encoder
+from clickrank.features.factors import View
 from clickrank.features.labels import CROSS_SIGN, MISSING_LABEL, WEEKDAYS
-from clickrank.features.recipe import View
 from clickrank.solvers.objective import Objective
 from clickrank.solvers.standard_errors import standard_errors
 from clickrank.training.learners.vocabulary import Features, unseen_weights

@@ -12,10 +12,10 @@ import pyarrow.compute as pc
 from clickrank.columns import ITEM_SEPARATOR, Kind
 from clickrank.compiled import Array
 from clickrank.features.encoder import Cells, Encoder, Keys
+from clickrank.features.factors import Factor, Part, View
 from clickrank.features.hashing import MISSING
 from clickrank.features.items import HALF_BITS, pair_codes, pieces_of
 from clickrank.features.labels import CROSS_SIGN, MISSING_LABEL, code_label
-from clickrank.features.recipe import Factor, Part, View
 from clickrank.features.texts import Texts, texts_of
 
 TEXT = pa.large_string()

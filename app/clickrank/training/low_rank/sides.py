@@ -7,7 +7,8 @@ import numpy as np
 from clickrank.columns import Kind
 from clickrank.compiled import Array
 from clickrank.features.encoder import Encoder, Keys
-from clickrank.features.recipe import Factor, LowRankTerm, Recipe, Term, View
+from clickrank.features.factors import Factor, View
+from clickrank.features.recipe import LowRankTerm, Recipe, Term
 from clickrank.training.low_rank.rows import KeyedRows, Part
 
 SAMPLE_KEYS, MOST_FACTORS = 100_000, 200

@@ -10,7 +10,8 @@ import numpy as np
 from clickrank.columns import Kind, canonical
 from clickrank.compiled import Array
 from clickrank.features.bins import quantile_edges
-from clickrank.features.recipe import Field, Recipe, Term, View, Weighting, checked_recipe
+from clickrank.features.factors import Field, View, Weighting
+from clickrank.features.recipe import Recipe, Term, checked_recipe
 from clickrank.logs import Batch, Log
 from clickrank.machine import ordered_map
 from clickrank.training.options import KIND_OPTIONS, Options

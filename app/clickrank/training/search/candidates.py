@@ -9,7 +9,8 @@ from clickrank.columns import Kind
 from clickrank.compiled import Array
 from clickrank.features.bins import quantile_edges
 from clickrank.features.encoder import Cells, Encoder
-from clickrank.features.recipe import Derived, Factor, Field, Part, Recipe, Term, View
+from clickrank.features.factors import Derived, Factor, Field, Part, View
+from clickrank.features.recipe import Recipe, Term
 from clickrank.logs import Batch
 from clickrank.machine import ordered_map
 from clickrank.training.search.groups import Groups

@@ -8,7 +8,8 @@ import numpy as np
 from clickrank.compiled import Array
 from clickrank.features.bins import quantile_edges
 from clickrank.features.encoder import Encoder
-from clickrank.features.recipe import RELATIONS, Derived, Recipe, Term
+from clickrank.features.factors import RELATIONS, Derived
+from clickrank.features.recipe import Recipe, Term
 from clickrank.logs import Batch
 from clickrank.training.search.settings import SEARCH
 

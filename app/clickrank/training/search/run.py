@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from clickrank.compiled import Array
-from clickrank.features.recipe import Term, View
+from clickrank.features.factors import View
+from clickrank.features.recipe import Term
 from clickrank.logs import Batch
 from clickrank.training.curves import bin_curve, frequency_curve, frequency_levels
 from clickrank.training.search.candidates import CandidateFactors
