@@ -12,10 +12,10 @@ def is_valid(array: Any) -> NDArray[np.bool_]:
     return np.unpackbits(bitmap, count=end, bitorder="little")[array.offset :].view(bool)
 
 
-def text_buffers(array: Any) -> tuple[NDArray[np.uint8], NDArray[np.int32]]:
-    """Of an array of strings: text `i` is `data[offsets[i]:offsets[i + 1]]`."""
-    _, offsets, data = array.buffers()
+def text_buffers(array: Any, is_large: bool = False) -> tuple[NDArray[np.uint8], NDArray[Any]]:
+    """Of strings, or of large ones: text `i` is `data[offsets[i]:offsets[i + 1]]`."""
+    (_, offsets, data), width = array.buffers(), 8 if is_large else 4
     return (
         np.frombuffer(data or b"", np.uint8),
-        np.frombuffer(offsets or bytes(4), np.int32, len(array) + 1, 4 * array.offset),
+        np.frombuffer(offsets or bytes(width), f"i{width}", len(array) + 1, width * array.offset),
     )

@@ -22,6 +22,11 @@ class Kind(StrEnum):
         """Stored format 1 calls a list a bag."""
         return cls.LIST if value == "bag" else None
 
+    @property
+    def is_text(self) -> bool:
+        """Whether such a column holds text, and not numbers."""
+        return self in (Kind.CATEGORY, Kind.LIST, Kind.TEXT)
+
 
 ROLES = {"time": Kind.TIME, "ad_id": Kind.CATEGORY, "position": Kind.NUMBER}
 """What `join` gives every row, each under the name by which `train` finds it."""

@@ -18,13 +18,12 @@ from clickrank.features.keys import TERM, term_keys
 from clickrank.features.recipe import MAX_FACTORS, Recipe
 from clickrank.features.relations import relate
 from clickrank.features.texts import texts_of
+from clickrank.values.plain import CALENDAR_SECONDS
 
 MISSING_NUMBER = np.float64(np.nan).view(np.uint64)
 NO_ITEMS = np.empty(0, np.uint64)
 OFFSET_SECONDS = 900
 """Time zones change their offset only on a quarter of an hour."""
-CALENDAR_SECONDS = (-6e10, 2.5e11)
-"""The epoch seconds that `datetime` can hold."""
 
 
 class Cells(NamedTuple):

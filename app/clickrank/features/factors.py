@@ -103,8 +103,7 @@ class Field(Spelling, Frozen, frozen=True):
 
     @property
     def is_text(self) -> bool:
-        """Whether its column holds text, and not numbers."""
-        return self.kind in (Kind.CATEGORY, Kind.LIST, Kind.TEXT)
+        return self.kind.is_text
 
     @property
     def has_items(self) -> bool:

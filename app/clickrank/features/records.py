@@ -259,6 +259,5 @@ def _number_cell(data: Array, start: int, end: int, stop: Array) -> tuple[np.uin
             return MISSING, False
     address = data.ctypes.data + np.uintp(start)
     number = np.float64(strtod(address, stop.ctypes.data))
-    return number.view(np.uint64), stop[0] - np.int64(address) == end - start and np.isfinite(
-        number
-    )
+    is_all_read = stop[0] - np.int64(address) == end - start
+    return number.view(np.uint64), is_all_read and np.isfinite(number)

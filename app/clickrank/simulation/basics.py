@@ -35,4 +35,5 @@ def timestamps(seconds: Indices) -> pa.Array:
 
 
 def sigmoid(log_odds: Floats) -> Floats:
+    """Not the model's own: the truth must not share a fault with what it is there to judge."""
     return 1 / (1 + np.exp(-log_odds))

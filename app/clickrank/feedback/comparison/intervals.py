@@ -15,8 +15,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from clickrank.compiled import Array
+from clickrank.evaluation.figures import Z_95
 
-Z = 1.959964
 SIZE_CLASSES = 64
 """Each holds units up to twice as large as the one before. The middle one begins at 1/2."""
 ROUNDING = 1e-9
@@ -85,7 +85,7 @@ class RatioEstimator:
 
 
 def _score_interval(ratio: float, dispersion: float) -> Estimate:
-    """Every `mean` with `(ratio - mean) ** 2 <= Z ** 2 * dispersion * mean`."""
-    shift = Z**2 * dispersion / 2
+    """Every `mean` with `(ratio - mean) ** 2 <= Z_95 ** 2 * dispersion * mean`."""
+    shift = Z_95**2 * dispersion / 2
     high = ratio + shift + math.sqrt(shift * (shift + 2 * ratio))
     return Estimate(ratio, ratio**2 / high, high)

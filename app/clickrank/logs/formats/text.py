@@ -16,6 +16,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from clickrank.buffers import text_buffers
 from clickrank.compiled import Array, kernel
 from clickrank.errors import LogError
 from clickrank.logs.files import SMALL_BYTES, File
@@ -198,9 +199,8 @@ class TextFile:
 
 def joined(records: pa.Array) -> pa.Buffer:
     """The text of consecutive records, without a copy."""
-    _, offsets, data = records.buffers()
-    start, stop = np.frombuffer(offsets, np.int32)[[records.offset, records.offset + len(records)]]
-    return data[start:stop]
+    data, offsets = text_buffers(records)
+    return pa.py_buffer(data[offsets[0] : offsets[-1]])
 
 
 def _line_ends(data: bytes, is_last: bool, has_returns: bool) -> Offsets:

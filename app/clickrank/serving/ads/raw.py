@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic_core import to_json
 
+from clickrank.buffers import text_buffers
 from clickrank.columns import ITEM_SEPARATOR, Kind
 from clickrank.compiled import Array
 from clickrank.features.records import Record
@@ -26,10 +27,8 @@ BETWEEN_CELLS = b"\xff"
 
 
 def packed(texts: pa.Array) -> PackedTexts:
-    texts = texts.cast(pa.large_binary())
-    _, offsets, data = texts.buffers()
-    bounds = np.frombuffer(offsets, np.int64, len(texts) + 1, 8 * texts.offset)
-    return PackedTexts(memoryview(data), bounds[:-1], bounds[1:])
+    data, bounds = text_buffers(texts.cast(pa.large_binary()), is_large=True)
+    return PackedTexts(data.data, bounds[:-1], bounds[1:])
 
 
 def raw_features(columns: Mapping[str, Any], kinds: Mapping[str, Kind]) -> Callable[[int], Record]:

@@ -44,6 +44,7 @@ class AdTable:
     features: Callable[[int], Record]
     """An ad's row for the journal. Empty where nothing is recorded."""
     features_json: Callable[[int], bytes]
+    """The same row, as JSON."""
 
     def candidates(self) -> CandidateSet:
         """Every ad that can be scored."""

@@ -90,10 +90,10 @@ class CandidateReader:
         if len(kinds) > 1:
             candidates = [each if type(each) is dict else {"id": each} for each in candidates]
         records = _each(candidates, "features")
-        is_whole = all(records)
-        has_no_more = is_whole and sum(map(len, candidates)) == 2 * len(candidates)
-        bids = [] if has_no_more else _each(candidates, "bid")
-        if not is_whole:
+        all_have_features = all(records)
+        none_bids = all_have_features and sum(map(len, candidates)) == 2 * len(candidates)
+        bids = [] if none_bids else _each(candidates, "bid")
+        if not all_have_features:
             records = [record or NO_FEATURES for record in records]
         return (
             _each(candidates, "id"),

@@ -33,7 +33,7 @@ class ColumnStats:
 
     @property
     def is_text(self) -> bool:
-        return self.kind in (Kind.CATEGORY, Kind.LIST, Kind.TEXT)
+        return self.kind.is_text
 
     @cached_property
     def present(self) -> Array:

@@ -7,10 +7,10 @@ import numpy as np
 
 from clickrank.compiled import Array, kernel
 from clickrank.features.hashing import PRIME_1
+from clickrank.solvers.chunks import NO_VALUES
 from clickrank.training.search.settings import SEARCH
 
 ONE = np.uint64(1)
-NO_VALUES = np.empty(0, np.float32)
 
 
 @dataclass(frozen=True)
