@@ -1,3 +1,5 @@
+import gzip
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -6,6 +8,7 @@ import pytest
 from clickrank.columns import Kind
 from clickrank.logs import Batch, Outcome, ReadSchema, open_log
 from clickrank.logs import totals as totals_module
+from clickrank.logs.formats import text
 
 HEADER = ["Device", "Ad", "Impr.", "Clicks"]
 DEVICES = ["Phones", "Desktops", "Tablets"]
@@ -96,11 +99,41 @@ def test_typed_files_have_totals_too(tmp_path):
     assert figures(tmp_path / "report.parquet") == expected(ROWS)
 
 
-def test_a_large_report_has_its_ends_looked_at(tmp_path, monkeypatch):
+@pytest.fixture
+def large(monkeypatch):
     monkeypatch.setattr(totals_module, "SUMMED_BYTES", 0)
     monkeypatch.setattr(totals_module, "END_BYTES", 150)
-    rows = [total("", "", ROWS), *WITH_TOTALS["google"]]
-    assert figures(saved(tmp_path, rows)) == expected(ROWS)
+    monkeypatch.setattr(totals_module, "STRETCH_ROWS", 60)
+    monkeypatch.setattr(text, "BLOCK_BYTES", 512)
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_a_large_report_has_its_ends_looked_at(tmp_path, large, pack):
+    path = saved(tmp_path, [total("", "", ROWS), *WITH_TOTALS["google"]])
+    path.write_bytes(pack(path.read_bytes()))
+    assert figures(path) == expected(ROWS)
+
+
+@pytest.mark.parametrize("above", [False, True])
+@pytest.mark.parametrize("group_rows", [7, 150])
+@pytest.mark.parametrize("name", ["Total", "", "Kokku"])
+def test_a_large_report_has_subtotals_at_any_depth(tmp_path, large, name, group_rows, above):
+    def summed(lines, device, ad, rows):
+        return [total(device, ad, rows), *lines] if above else [*lines, total(device, ad, rows)]
+
+    data, lines = ads(count=300), []
+    for device in DEVICES:
+        rows = [row for row in data if row[0] == device]
+        groups = [rows[first : first + group_rows] for first in range(0, len(rows), group_rows)]
+        inner = [line for group in groups for line in summed(group, device, name, group)]
+        lines += summed(inner, f"{device} Total", "", rows)
+    assert figures(saved(tmp_path, lines), shards=2) == expected(data)
+
+
+@pytest.mark.parametrize("form", ONLY_DATA)
+def test_rows_that_resemble_totals_stay_in_a_large_report(tmp_path, large, form):
+    rows = [*ads(1, count=40), *ONLY_DATA[form], *ads(2, count=40)]
+    assert figures(saved(tmp_path, rows)) == expected(rows)
 
 
 @pytest.mark.parametrize("first", ["a9,,False", "a9,,"])

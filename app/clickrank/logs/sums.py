@@ -56,9 +56,9 @@ class Report:
     columns: list[Names]
 
     def totals(self) -> Mask:
-        found = self._titled()
+        found = self.titled()
         for _ in range(DEEPEST_NESTING):
-            if not (more := self._sums(~found) & ~found).any():
+            if not (more := self.sums(~found, self._runs(~found)) & ~found).any():
                 break
             found |= more
         return found | self._beyond_the_rows(found) | self._after_the_total(found)
@@ -71,25 +71,33 @@ class Report:
         """Rows without a name that most rows have."""
         return self._any([each.is_blank for each in self.columns if each.is_blank.mean() < 0.5])
 
-    def _titled(self) -> Mask:
+    @property
+    def has_hints(self) -> bool:
+        """Whether some name reads like a total's, or is missing."""
+        worded = self._any([each.is_word | each.has_word for each in self.columns])
+        return bool((worded | self._has_gap).any())
+
+    def titled(self, may_end: bool = True) -> Mask:
         """Rows like `Total: Account`, which may cover more or less than the report shows."""
         titles = [column.like(TITLE) for column in self.columns]
         titled = self._any(titles)
         if titled.all():
             return ~titled
-        stands_apart = _last_run(titled) | self._has_gap
+        stands_apart = (_last_run(titled) & may_end) | self._has_gap
         pairs = zip(self.columns, titles, strict=True)
         return self._any([title & (each.total(~stands_apart) == 0) for each, title in pairs])
 
-    def _sums(self, rows: Mask) -> Mask:
-        """Of these rows, the totals of others among them."""
-        impressions, clicks = self.impressions * rows, self.clicks * rows
-        above, below = _run_parts(impressions, clicks), _run_parts(impressions[::-1], clicks[::-1])
-        parts = np.maximum(above, below[::-1])
+    def _runs(self, rows: Mask) -> Array:
+        amounts = amounts_of(self.impressions * rows, self.clicks * rows)
+        return parts_from(np.pad(amounts.cumsum(axis=1), ((0, 0), (1, 0))), 0, len(rows))
+
+    def sums(self, rows: Mask, runs: Array, by_segment: bool = True) -> Mask:
+        """Of these rows, the totals of others. `runs` are their `parts_from` their neighbours."""
+        impressions, clicks, parts = self.impressions * rows, self.clicks * rows, runs
         shown = impressions > 0
         is_telling = (impressions >= TELLING_IMPRESSIONS) & (clicks > 0)
         is_whole = is_telling & (parts >= max(TELLING_PARTS, 0.75 * shown.sum()))
-        for segments in self._segments:
+        for segments in self._segments if by_segment else ():
             parts = np.maximum(parts, _segment_parts(segments, impressions, clicks))
         found = [self._named_sums(each, parts, shown, is_telling) for each in self.columns]
         is_unique = self._any([each.total(rows) == 1 for each in self.columns])
@@ -138,14 +146,23 @@ def _last_run(marked: Mask) -> Mask:
     return np.logical_and.accumulate(marked[::-1])[::-1]
 
 
-def _run_parts(impressions: Floats, clicks: Floats) -> Array:
-    """How many rows just above each row add up to it; 0 if none do."""
-    shown, clicked, rows = (
-        np.cumsum(amounts) - amounts for amounts in (impressions, clicks, 1 * (impressions > 0))
-    )
-    first = np.searchsorted(shown, shown - impressions).clip(max=len(shown) - 1)
-    adds_up = (shown - shown[first] == impressions) & (clicked - clicked[first] == clicks)
-    return np.where(adds_up, rows - rows[first], 0)
+def amounts_of(impressions: Floats, clicks: Floats) -> Floats:
+    """What each row adds to a run: its impressions, its clicks, and 1 if it was shown at all."""
+    return np.array([impressions, clicks, impressions > 0])
+
+
+def parts_from(running: Floats, first: int, stop: int) -> Array:
+    """How many rows just above or just below each of these rows add up to it; 0 if none do.
+
+    Column i of `running` has the amounts of all rows before row i.
+    """
+    before, after = running[:, first:stop], running[:, first + 1 : stop + 1]
+    own = after - before
+    top = np.searchsorted(running[0], before[0] - own[0])
+    bottom = np.searchsorted(running[0], after[0] + own[0], "right") - 1
+    runs = before - running[:, top], running[:, bottom] - after
+    above, below = (np.where((run[:2] == own[:2]).all(axis=0), run[2], 0) for run in runs)
+    return np.asarray(np.maximum(above, below))
 
 
 def _segment_parts(segments: Array, impressions: Floats, clicks: Floats) -> Array:

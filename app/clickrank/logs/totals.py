@@ -1,6 +1,6 @@
 """Rows that have the shape of data and are none: totals, units under the header, and footers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,17 +9,20 @@ import pyarrow.compute as pc
 
 from clickrank.columns import canonical
 from clickrank.logs.formats.source import FOOTERS, TOTALS, RawRows, Selection, Source, Windows
+from clickrank.logs.long_reports import places_of_totals
 from clickrank.logs.options import Outcome
 from clickrank.logs.sniffing.labels import CLICK_COUNTS, IMPRESSIONS, NO, YES, named_like
 from clickrank.logs.sniffing.profile import ID_NAME
 from clickrank.logs.sums import BLANK, Names, Report
+from clickrank.machine import ordered_map
 from clickrank.values.cells import Floats, Mask, as_text, distinct, matches
 from clickrank.values.numbers import NO_NUMBER, NUMBER, numbers_of
 from clickrank.values.totals import TITLE, TOTAL_WORD
 
 UNITS = "rows of units"
 SUMMED_BYTES, END_BYTES = 32 << 20, 1 << 18
-"""A larger report is looked at only at its ends."""
+"""A larger report is judged in stretches, and its two ends once more as one report."""
+STRETCH_ROWS = 100_000
 ROWS_UNDER_UNITS = 20
 LEADING_COLUMNS = 3
 
@@ -29,7 +32,7 @@ class Filler:
     """A source's rows that are no data."""
 
     places: dict[str, Floats]
-    """By what the rows are called."""
+    """In order, by what the rows are called."""
 
     @classmethod
     def of(cls, source: Source, counts: tuple[str, str] | None) -> "Filler":
@@ -39,7 +42,9 @@ class Filler:
 
     def dropped_from(self, rows: RawRows) -> RawRows:
         for reason, places in self.places.items():
-            rows = rows.without(np.isin(rows.place, places), reason)
+            if len(places):
+                nearest = places[np.searchsorted(places, rows.place).clip(max=len(places) - 1)]
+                rows = rows.without(nearest == rows.place, reason)
         return rows
 
 
@@ -81,10 +86,51 @@ def _starts_with_units(source: Source) -> bool:
 
 
 def _report_filler(source: Source, counts: tuple[str, str]) -> dict[str, Floats]:
-    ends = Windows.spread(2, 2 * END_BYTES / (source.size + 1))
-    windows = source.affordable(ends, quick=True) if source.size > SUMMED_BYTES else Windows()
-    parts = [parse() for parse in source.parts(Selection(windows))]
-    place = np.concatenate([np.empty(0), *(rows.place for rows in parts)])
+    parts = ordered_map(lambda parse: parse(), source.parts(Selection()))
+    if source.size <= SUMMED_BYTES:
+        return _filler_among(list(parts), source, counts)
+    windows = Windows.spread(2, 2 * END_BYTES / (source.size + 1))
+    ends: list[RawRows] = []
+
+    def report_of(stretch: list[RawRows]) -> tuple[Report, Floats]:
+        columns = {name: _names(stretch, name) for name in source.columns.values()}
+        impressions, clicks = (_counts(columns[name]) for name in counts)
+        return Report(impressions, clicks, _naming(columns, counts)), _places(stretch)
+
+    def keeping_ends(rows: RawRows) -> RawRows:
+        if (at_an_end := windows.hold(rows.place)).any():
+            ends.append(rows.without(~at_an_end, "inner rows"))
+        return rows
+
+    totals = places_of_totals(map(report_of, _stretches(map(keeping_ends, parts))))
+    filler = {FOOTERS: np.empty(0), TOTALS: np.empty(0)} | _filler_among(ends, source, counts)
+    return filler | {TOTALS: np.union1d(filler[TOTALS], totals)}
+
+
+def _stretches(parts: Iterable[RawRows]) -> Iterator[list[RawRows]]:
+    """A short rest joins the stretch before it, as a few rows prove little about a name."""
+    full: list[RawRows] = []
+    rest: list[RawRows] = []
+    rows = 0
+    for part in parts:
+        rest.append(part)
+        rows += len(part.place)
+        if rows >= STRETCH_ROWS:
+            if full:
+                yield full
+            full, rest, rows = rest, [], 0
+    if full or rows:
+        yield full + rest
+
+
+def _places(parts: Sequence[RawRows]) -> Floats:
+    return np.concatenate([np.empty(0), *(rows.place for rows in parts)])
+
+
+def _filler_among(
+    parts: Sequence[RawRows], source: Source, counts: tuple[str, str]
+) -> dict[str, Floats]:
+    place = _places(parts)
     if len(place) < 2:
         return {}
     columns = {name: _names(parts, name) for name in source.columns.values()}
