@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 
 from clickrank.columns import Kind
 from clickrank.errors import LogError, NotANumberError
-from clickrank.logs import Batch, ReadOptions, ReadSchema, open_log
-from clickrank.logs.formats import parquet
+from clickrank.logs import Batch, ReadOptions, ReadSchema, open_log, row_counts
+from clickrank.logs.formats import json_lines, parquet
 from clickrank.logs.formats import text as blocks
 from tests.logs.forms import plain, read, saved, text
 
@@ -74,6 +74,41 @@ def test_shards_add_up_to_the_log(log, count):
     together = Batch.concat([whole(shard) for shard in shards])
     assert plain(together) == plain(whole(log))
     assert together.place.tolist() == whole(log).place.tolist()
+
+
+@pytest.mark.parametrize("small_bytes", [0, 1 << 20])
+@pytest.mark.parametrize("files", [1, 20])
+@pytest.mark.parametrize("form", ["wider", "gzip", "parquet"])
+def test_places_are_shares_of_rows_in_any_mix_of_files(
+    tmp_path, monkeypatch, form, files, small_bytes
+):
+    monkeypatch.setattr(row_counts, "SMALL_BYTES", small_bytes)
+    saved(tmp_path, text(ROWS[:3000], NAMES), "0.csv")
+    for first in range(3000, 5000, 2000 // files):
+        rows = ROWS[first : first + 2000 // files]
+        if form == "parquet":
+            pq.write_table(pa.Table.from_pylist(rows), tmp_path / f"{first}.parquet")
+        elif form == "gzip":
+            saved(tmp_path, gzip.compress(text(rows, NAMES).encode()), f"{first}.csv.gz")
+        else:
+            wider = [row | {"page": "p" * 50} for row in rows]
+            saved(tmp_path, text(wider, [*NAMES, "page"]), f"{first}.csv")
+    log = open_log([tmp_path])
+    assert log.estimated_rows == pytest.approx(5000, rel=0.03)
+    assert (whole(log).place >= 0.9).mean() == pytest.approx(0.1, abs=0.005)
+
+
+def test_a_key_that_the_sample_misses_is_counted_or_read_when_wanted(tmp_path, monkeypatch):
+    monkeypatch.setattr(json_lines, "SMALL_BYTES", 0)
+    rows = [row | {"user": {"age": 30}} for row in ROWS]
+    rows[2500] |= {"slot": 2, "user": {"plan": "gold"}}
+    log = open_log([saved(tmp_path, "\n".join(map(json.dumps, rows)))])
+    assert whole(log).skipped == {
+        f"values of the rare key {key}": 1 for key in ("slot", "user.plan")
+    }
+    for optional in (frozenset(), frozenset(["slot"])):
+        batch = Batch.concat(list(log.read(ReadSchema({"slot": Kind.NUMBER}, optional=optional))))
+        assert batch.columns["slot"][2500] == 2 and not batch.skipped
 
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])

@@ -14,12 +14,12 @@ import numpy as np
 from clickrank.columns import canonical
 from clickrank.errors import LogError
 from clickrank.logs.batch import Batch
-from clickrank.logs.convert import Converter, check_columns, lacking
-from clickrank.logs.files import SMALL_BYTES
+from clickrank.logs.convert import Converter, check_columns
 from clickrank.logs.formats.delimited import DelimitedSource
 from clickrank.logs.formats.schemas import common_schema
 from clickrank.logs.formats.source import ParseJob, Source, Windows
 from clickrank.logs.options import Outcome, ReadOptions, ReadSchema
+from clickrank.logs.row_counts import count_rows
 from clickrank.logs.sniffing.profile import Profile
 from clickrank.logs.sniffing.resolver import FormatResolver
 from clickrank.logs.sniffing.sampling import profile_columns
@@ -34,7 +34,6 @@ PROFILED_CELLS, FEWEST_PROFILED_ROWS = 500_000, 2000
 PROFILED_BYTES = 32 << 20
 SECOND_LOOK = 20
 """Columns that seem empty are looked at again, in so many times more rows."""
-MEASURED_SOURCES = 8
 LAST_PLACE = np.nextafter(1, 0)
 
 
@@ -48,6 +47,8 @@ class Log:
     """The places that this log covers: less than all, if it is a shard."""
     fillers: dict[tuple[Source, tuple[str, str] | None], Filler] = field(default_factory=dict)
     """Those found so far, by source and columns of counts."""
+    row_counts: list[float] = field(default_factory=list)
+    """Of each source, once they are needed. Shards share them."""
 
     def __post_init__(self) -> None:
         self._names: dict[str, str] = {}
@@ -56,8 +57,6 @@ class Log:
                 self._names.setdefault(key, name.strip())
         self.columns = tuple(self._names.values())
         self.has_header = any(source.has_header for source in self.sources)
-        sizes = np.cumsum([0, *(source.size + 1 for source in self.sources)])
-        self._spans = dict(zip(self.sources, pairwise(sizes / sizes[-1]), strict=True))
 
     def __enter__(self) -> Self:
         return self
@@ -90,12 +89,7 @@ class Log:
     @cached_property
     def estimated_rows(self) -> int:
         """Exact for a small log."""
-        total = sum(source.size + 1 for source in self.sources)
-        is_small = total <= SMALL_BYTES
-        measured = self.sources[:: 1 if is_small else -(-len(self.sources) // MEASURED_SOURCES)]
-        rows = sum(source.count_rows(exactly=is_small) for source in measured)
-        scale = total / sum(source.size + 1 for source in measured)
-        return round(rows * scale * (self.stretch[1] - self.stretch[0]))
+        return round(sum(self._counted()) * (self.stretch[1] - self.stretch[0]))
 
     def profile(self) -> dict[str, Profile]:
         """What each column seems to hold, from rows spread over the log."""
@@ -127,6 +121,18 @@ class Log:
         if not all(re.fullmatch(r"c\d+", name) for name in columns):
             return self
         return replace(self, sources=[_aligned(each, columns, label) for each in self.sources])
+
+    def _counted(self) -> list[float]:
+        if not self.row_counts:
+            self.row_counts[:] = count_rows(self.sources)
+        return self.row_counts
+
+    @cached_property
+    def _spans(self) -> dict[Source, tuple[float, float]]:
+        """The places of each source, which has as large a share of them as of the rows."""
+        counts = self._counted() if self.sources[1:] else [1.0]
+        ends = np.cumsum([0, *np.maximum(counts, 1)])
+        return dict(zip(self.sources, pairwise(ends / ends[-1]), strict=True))
 
     @cached_property
     def _profiles(self) -> dict[str, Profile]:
@@ -199,7 +205,7 @@ class Log:
 
 def _checked(source: Source, schema: ReadSchema) -> Source:
     """The source, once it is sure to have the schema's columns."""
-    if schema.keep_raw or lacking(source, schema):
+    if schema.keep_raw or any(canonical(name) not in source.columns for name in schema.columns):
         source = source.with_full_schema()
     check_columns(source, schema)
     return source

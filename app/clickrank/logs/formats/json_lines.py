@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from copy import copy
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -43,10 +44,13 @@ class JsonLinesSource(LineSource):
             self._widen_schema(Windows.spread(16, 1 if self._has_full_schema else 1e-3))
 
     def with_full_schema(self) -> "JsonLinesSource":
-        if self._has_full_schema:
-            return self
+        return self if self._has_full_schema else self._widened
+
+    @cached_property
+    def _widened(self) -> "JsonLinesSource":
         source = copy(self)
         source._widen_schema(Windows())
+        source._has_full_schema = True
         return source
 
     def _widen_schema(self, windows: Windows) -> None:
@@ -69,12 +73,17 @@ class JsonLinesSource(LineSource):
             table = self._parse_with_arrow(self._with_ids_quoted(records.lines))
         if table is None:
             table = self._parse_line_by_line(records, selection)
-        if self.schema.names and selection.columns is not None:
-            known = set(self.schema.names)
-            for name in (name for name in table.column_names if name not in known):
-                values = table.num_rows - table[name].null_count
-                records.skipped[f"values of the rare key {name[:40]}"] += values
+        if self.schema.names and selection.columns is not None and not self._has_full_schema:
+            self._count_rare_keys(table, records)
         return table
+
+    def _count_rare_keys(self, table: pa.Table, records: Records) -> None:
+        """Those that the sample did not show, at any depth."""
+        usual = {field.name: field.type for field in self.schema if not has_map(field.type)}
+        others = [each.name for each in table.schema if each.type != usual.get(each.name)]
+        for name, cells in flat_columns(table.select(others)):
+            if canonical(name) not in self.columns and (values := len(cells) - cells.null_count):
+                records.skipped[f"values of the rare key {name[:40]}"] += values
 
     def _parse_with_arrow(self, lines: pa.Array) -> pa.Table | None:
         """Arrow's reading, unless it would be wrong or the keys are not the known ones."""

@@ -117,6 +117,8 @@ class Source(ABC):
     has_header = True
     delimiter: str | None = None
     can_seek = True
+    row_count: int | None = None
+    """If the format records it."""
 
     @abstractmethod
     def parts(self, selection: Selection) -> Iterator[ParseJob]:
