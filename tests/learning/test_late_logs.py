@@ -31,6 +31,7 @@ def ship(folder, site, stream="", share=1.0):
 def test_late_segments_are_learnt_once(site, elsewhere):
     ship(elsewhere, site)
     assert site.learn().json["rows"] == 2000
+    assert not any("Lost" in note for note in site.store.load().card["notes"])
     (site.log / "old").mkdir()
     for path in site.log.glob("*.jsonl"):
         (site.log / "old" / f"{path.name}.gz").write_bytes(gzip.compress(path.read_bytes()))
@@ -67,6 +68,26 @@ def test_a_segment_that_was_copied_to_two_places_counts_once(site, elsewhere):
     ship(elsewhere, site, share=0.5)
     shutil.copytree(elsewhere, site.log / "again")
     assert site.learn("--assume-shown", 2).json["rows"] == 2000
+
+
+@pytest.mark.parametrize("in_a_new_segment", [False, True])
+def test_clicks_that_come_in_after_their_requests_were_learnt_are_counted_once(
+    site, in_a_new_segment
+):
+    site.serve(2000)
+    (path,) = site.log.glob("events*")
+    header, *lines = path.read_text().splitlines(keepends=True)
+    late = [line for line in lines if '"click"' in line][:25]
+    path.write_text("".join([header, *(line for line in lines if line not in late)]))
+    site.learn()
+    if in_a_new_segment:
+        path.with_stem(f"{path.stem}b").write_text("".join([header, *late]))
+    else:
+        path.write_text(path.read_text() + "".join(late))
+    site.serve()
+    assert "Lost: 25 clicks" in site.run("learn", site.log).out
+    site.serve()
+    assert "Lost" not in site.run("learn", site.log).out
 
 
 def test_a_rollback_rewinds_late_segments_too(site, elsewhere):

@@ -102,8 +102,15 @@ class _Reader:
     stream: Stream
     record: type
 
-    def __init__(self, segments: list[Segment], first: First, last: int) -> None:
-        self._first, self._last = first, last
+    def __init__(
+        self,
+        segments: list[Segment],
+        first: First,
+        last: int,
+        read_bytes: Mapping[Segment, int] | None = None,
+    ) -> None:
+        """The lines that end within a segment's `read_bytes` are passed over."""
+        self._first, self._last, self._read_bytes = first, last, read_bytes or {}
         self._validate = pydantic.TypeAdapter(self.record).validator.validate_json
         self.torn_lines = 0
         self.segments = [
@@ -137,9 +144,12 @@ class _Reader:
                 first = file.readline()
                 header = _header(first, segment)
                 self.torn_lines += bool(first and not header)
+                seen = self._read_bytes.get(segment, 0) - len(first)
                 while block := file.read(BLOCK_BYTES) + file.readline():
                     whole = block[: block.rfind(b"\n") + 1] if header else b""
                     self.torn_lines += len(block[len(whole) :].splitlines())
+                    if seen > 0:
+                        whole, seen = whole[whole.rfind(b"\n", 0, seen) + 1 :], seen - len(block)
                     if header and whole and self._is_wanted(segment, whole):
                         yield header, whole
         except OSError as error:

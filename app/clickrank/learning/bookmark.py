@@ -61,12 +61,17 @@ class Bookmark:
         """How far back rows may have come in: as the requests or events of a changed segment."""
         starts = [
             segment.start - (window if segment.stream is Stream.EVENTS else 0)
-            for segment, size in sizes.items()
-            if self._is_recent(segment.start) and self._place(segment.name).size != size
+            for segment in self._changed(sizes)
         ]
         since = min([self.until, *(round(start * MICROSECONDS) for start in starts)])
         taken = {name: place.until for name, place in self.places.items()}
         return Backlog(max(since, self.settled), taken)
+
+    def bytes_read(self, sizes: Mapping[Segment, int]) -> dict[Segment, int]:
+        """Of each segment that has changed since. A bookmark without places cannot tell."""
+        if not self.places:
+            return {}
+        return {segment: self._place(segment.name).size for segment in self._changed(sizes)}
 
     def after(self, reached: int, sizes: Mapping[Segment, int], taken: Mapping[str, int]) -> Self:
         """Once these segments were read, and their rows before the times of `taken` were learnt."""
@@ -96,6 +101,13 @@ class Bookmark:
             "skipped_log": list(self.skipped),
             "recent_log": {"since": self.settled, "segments": dict(self.places)},
         }
+
+    def _changed(self, sizes: Mapping[Segment, int]) -> list[Segment]:
+        return [
+            segment
+            for segment, size in sizes.items()
+            if self._is_recent(segment.start) and self._place(segment.name).size != size
+        ]
 
     def _place(self, name: str) -> Place:
         return self.places.get(name, UNREAD)

@@ -17,6 +17,7 @@ from clickrank.feedback.options import MICROSECONDS, Backlog, JoinOptions, momen
 from clickrank.feedback.rows import LABEL
 from clickrank.feedback.segments import find_segments, segment_sizes
 from clickrank.learning.bookmark import Bookmark
+from clickrank.learning.lost_clicks import NOTE, count_lost_clicks
 from clickrank.learning.options import LearnOptions
 from clickrank.learning.scratch import scratch_rows
 from clickrank.logs import Log, open_log
@@ -76,6 +77,8 @@ def run_round(
                 return Round(joined, expected, Verdict(False, fault))
             live = Live(model, parent.ledger)
             trained = train(log, _training_options(log, model, options), live, progress)
+        if not options.refit:
+            trained = _noting_lost_clicks(trained, folder, parent, options.window, path.parent)
     ignored = _ignored(model.recipe, options)
     return Round(joined, expected, trained.verdict, _marked(trained, bookmark, ignored))
 
@@ -165,6 +168,15 @@ def _declared(log: Log, recipe: Recipe, options: LearnOptions) -> Declared:
     ad_id, time_field, position = roles
     declared = Declared(LABEL, ad_id, time_field, position, recipe.time_zone, categories)
     return replace(declared, ignore=ignore, text=texts, lists=lists, vectors=vectors)
+
+
+def _noting_lost_clicks(
+    trained: Trained, folder: Path, parent: Parent, window: float, scratch: Path
+) -> Trained:
+    lost = count_lost_clicks(parent.bookmark, segment_sizes(folder), window, scratch)
+    card = trained.model.card.copy()
+    card["notes"] = [*card["notes"], *([NOTE.format(lost)] if lost else [])]
+    return replace(trained, model=replace(trained.model, card=card))
 
 
 def _marked(trained: Trained, bookmark: Bookmark, ignored: list[str]) -> Trained:
