@@ -5,6 +5,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import OneHotEncoder
 
 from clickrank.model.ledger import read_ledger
+from clickrank.solvers import solve
 from tests.training.made_up import made_up
 
 EXACT, STREAMED = ["--no-search"], ["--no-search", "--solver", "ftrl"]
@@ -164,3 +165,17 @@ def test_a_slope_in_an_edited_recipe_is_listed(bench, cli):
     )
     bench.train(made_up(), "--recipe", recipe)
     assert cli("weights", "--json", *where).json["weights"][0]["weight"] < 0
+
+
+@pytest.mark.parametrize(("solver", "tolerance"), [("auto", 1.5e-3), ("sgd", None)])
+def test_many_searched_weights_only_ever_loosen_a_fit(bench, monkeypatch, solver, tolerance):
+    asked = []
+
+    def noting(objective, settings, **others):
+        asked.append(settings.tolerance)
+        return solve(objective, settings, **others)
+
+    monkeypatch.setattr("clickrank.training.learners.exact.MANY_WEIGHTS", 5)
+    monkeypatch.setattr("clickrank.training.learners.exact.solve", noting)
+    bench.train(made_up(), "--solver", solver)
+    assert asked[-1] == tolerance

@@ -98,11 +98,14 @@ class ExactFit:
         return fit
 
     def _tolerance(self, objective: Objective, final: bool) -> float | None:
+        if not final:
+            return HOLDOUT_TOLERANCE
         options = self._plan.options
         is_searched = self._plan.found_signal and options.l2 is None and not options.l1
-        if final and is_searched and objective.size > MANY_WEIGHTS:
+        is_noisy = options.settings.solver in STOCHASTIC  # Their own tolerance is looser still.
+        if is_searched and objective.size > MANY_WEIGHTS and not is_noisy:
             return SEARCHED_TOLERANCE
-        return options.settings.tolerance if final else HOLDOUT_TOLERANCE
+        return options.settings.tolerance
 
     def _start(self, objective: Objective, weights: int) -> Array | None:
         if not self._last or objective.center is not None:
