@@ -16,7 +16,7 @@ from clickrank.learning.bookmark import Bookmark
 
 NOTE = (
     "Lost: {:,} clicks reached the log after their requests had been learnt. Make --window longer "
-    "than the delay in copying the log, and add --refit once to learn them."
+    "than the delay in copying the log."
 )
 
 
