@@ -53,7 +53,12 @@ def main() -> None:
             if len(frame) <= 1000:
                 seconds(file, Path(work, "warm-up"))
             print(markdown_row([title, *seconds(file, store)]), flush=True)
-        quick = {"--help": ["--help"], "versions": ["versions", "--store", store]}
+        quick = {
+            "--help": ["--help"],
+            "versions": ["versions", "--store", store],
+            "prune": ["prune", "--keep", 1, "--store", store],
+            "simulate --rows 1000000": ["simulate", Path(work, "more.csv"), "--rows", 1_000_000],
+        }
         for name, call in quick.items():
             print(f"\n`{name}`: {measure(*CLICKRANK, *call).seconds:.2f} s")
 

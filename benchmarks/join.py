@@ -1,12 +1,10 @@
-"""Time and peak memory of `clickrank join`: python -m benchmarks.join [--events N]
+"""Time and peak memory of `join`, `compare` and `learn`: python -m benchmarks.join [--events N]
 
 Two journals record a day of simulated requests, as two workers would, and each takes the events
-of the other's requests.
+of the other's requests. The requests are split between the arms of a trial.
 """
 
 import argparse
-import json
-import sys
 import tempfile
 from contextlib import closing
 from pathlib import Path
@@ -16,12 +14,14 @@ from unittest.mock import patch
 import numpy as np
 import pyarrow as pa
 
-from benchmarks.measure import markdown_row, measure
+from benchmarks.measure import CLICKRANK, markdown_heading, markdown_row, measure
 from clickrank.feedback import journal
 from clickrank.logs import log_of_frame
 from clickrank.model.model import Model
 from clickrank.simulation.traffic import DAY, SLOTS, START, World, simulate
+from clickrank.store import open_store
 from clickrank.training.options import Options
+from clickrank.training.publishing import publish
 from clickrank.training.train import train
 
 REQUESTS_AT_ONCE = 2000
@@ -29,8 +29,11 @@ CLICK_RATE = 0.03
 WORLD = World()
 
 
-def write_log(folder: Path, events: int) -> None:
-    model = train(log_of_frame(pa.concat_tables(simulate(20_000))), Options(search=False)).model
+def write_log(folder: Path, store: Path, events: int) -> None:
+    week = pa.concat_tables(simulate(20_000, start=START - 7 * DAY))
+    trained = train(log_of_frame(week), Options(search=False))
+    publish(trained, open_store(store), expected_live=None, promote=True)
+    model = trained.model
     bursts = int(np.ceil(events / (SLOTS * (1 + CLICK_RATE) * REQUESTS_AT_ONCE)))
     random, clock = np.random.default_rng(0), SimpleNamespace()
     with (
@@ -65,7 +68,9 @@ def _rank(
     for at, context in enumerate(_as_texts(WORLD.contexts(visits))):
         worker, request_id = at % len(journals), random.bytes(16).hex()
         shown = ads[firsts[at] :][:SLOTS]
-        journals[worker].record_rank(model, request_id, float(visits.times[at]), context, shown)
+        arm = journal.Assignment("trial", "trial" if random.random() < 0.5 else "live", 0.5, None)
+        ranked = model, request_id, float(visits.times[at]), context, shown
+        journals[worker].record_rank(*ranked, assignment=arm)
         for slot, ad in enumerate(shown):
             event = {"request_id": request_id, "id": ad["id"], "position": slot + 1}
             kinds = ("impression", "click")[: 1 + clicked[at, slot]]
@@ -82,20 +87,23 @@ def main() -> None:
     parser.add_argument("--events", type=int, default=10_000_000)
     events = parser.parse_args().events
     with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch, "log")
-        write_log(folder, events)
-        size = sum(path.stat().st_size for path in folder.iterdir())
-        print(markdown_row(["output", "events", "log", "rows", "seconds", "peak memory"]))
-        print(markdown_row(["---"] * 6))
-        for suffix in ("parquet", "csv"):
-            output = Path(scratch, f"rows.{suffix}")
-            command = ("join", folder, "-o", output, "--window", DAY, "--json")
-            run = measure(sys.executable, "-m", "clickrank", *command)
-            summary = json.loads(run.output)
-            counts = (f"{summary['events']:,}", f"{size / 1e9:.1f} GB", f"{summary['rows']:,}")
-            costs = (f"{run.seconds:.1f}", f"{run.peak_bytes / 1e6:,.0f} MB")
-            print(markdown_row([suffix, *counts, *costs]), flush=True)
-            output.unlink()
+        folder, store = Path(scratch, "log"), Path(scratch, "store")
+        write_log(folder, store, events)
+        size = sum(path.stat().st_size for path in folder.rglob("*"))
+        print(f"About {events:,} events in {size / 1e9:.1f} GB\n")
+        print(markdown_heading(["command", "seconds", "peak MB"]))
+        commands = {
+            "`join` to Parquet": ("join", "-o", Path(scratch, "rows.parquet")),
+            "`join` to CSV": ("join", "-o", Path(scratch, "rows.csv")),
+            "`compare`": ("compare",),
+            "`learn`": ("learn", "--store", store, "--max-shift", 10),
+        }
+        for name, command in commands.items():
+            run = measure(*CLICKRANK, *command, folder, "--window", DAY)
+            print(
+                markdown_row([name, f"{run.seconds:.1f}", f"{run.peak_bytes / 1e6:,.0f}"]),
+                flush=True,
+            )
 
 
 if __name__ == "__main__":
