@@ -63,7 +63,9 @@ def _rank(
         for ad in _as_texts(WORLD.ad_features())
     ]
     firsts = random.integers(WORLD.ads - SLOTS, size=REQUESTS_AT_ONCE)
-    clicked = random.random((REQUESTS_AT_ONCE, SLOTS)) < CLICK_RATE
+    slots = np.arange(SLOTS)
+    truth = WORLD.probabilities(visits, firsts[:, None] + slots, slots + 1)
+    clicked = random.random(truth.shape) < truth
     reports = [[] for _ in journals]
     for at, context in enumerate(_as_texts(WORLD.contexts(visits))):
         worker, request_id = at % len(journals), random.bytes(16).hex()
@@ -96,14 +98,12 @@ def main() -> None:
             "`join` to Parquet": ("join", "-o", Path(scratch, "rows.parquet")),
             "`join` to CSV": ("join", "-o", Path(scratch, "rows.csv")),
             "`compare`": ("compare",),
-            "`learn`": ("learn", "--store", store, "--max-shift", 10),
+            "`learn`": ("learn", "--store", store),
         }
         for name, command in commands.items():
             run = measure(*CLICKRANK, *command, folder, "--window", DAY)
-            print(
-                markdown_row([name, f"{run.seconds:.1f}", f"{run.peak_bytes / 1e6:,.0f}"]),
-                flush=True,
-            )
+            costs = f"{run.seconds:.1f}", f"{run.peak_bytes / 1e6:,.0f}"
+            print(markdown_row([name, *costs]), flush=True)
 
 
 if __name__ == "__main__":

@@ -309,3 +309,11 @@ def test_a_value_means_what_it_did_to_the_version_that_served_it(worker, join, c
         worker.show(f"r{at}", at, model=model, price="1.234")
     join()
     assert list(map(float, column("price"))) == [1.234, 1234]
+
+
+@pytest.mark.parametrize(("since", "late"), [("2026-01-05T14:00", 2), ("2026-01-05T12:00", 0)])
+def test_files_that_came_in_after_the_previous_join_are_counted(tmp_path, worker, since, late):
+    worker.show("r")
+    worker.journal.close()
+    joined = joining.join(tmp_path / "log", tmp_path / "rows.csv", JoinOptions(since))
+    assert joined.late_files == late

@@ -35,6 +35,13 @@ def test_a_bad_row_gets_advice_that_serve_can_follow(path, row):
         table_of(path, f"ad_id,price\n2,1\n3,1\n{row}\n")
 
 
+@pytest.mark.parametrize(
+    ("last", "ads"), [("Total,,9", 2), ("Grand total,all,3.5", 2), ("total,fuel,1", 3)]
+)
+def test_a_row_of_totals_is_no_ad_but_an_ad_may_have_that_name(path, last, ads):
+    assert len(table_of(path, f"ad_id,topic,bid\na1,cars,1.5\na2,golf,2\n{last}\n").ids) == ads
+
+
 def test_every_column_is_kept(path):
     columns = table_of(path, ADS).columns
     assert list(columns) == ["ad_id", "topic", "price", "bid", "colour"]

@@ -95,6 +95,7 @@ def _document(joined: "JoinResult") -> dict[str, Any]:
         "open_requests": joined.open_requests,
         **asdict(joined.events),
         "torn_lines": joined.torn_lines,
+        "late_files": joined.late_files,
         "since": moment_text(joined.span.since),
         "until": moment_text(joined.span.until),
         "versions": calibration_documents(joined.versions.values()),
@@ -128,6 +129,11 @@ def _remarks(joined: "JoinResult", options: JoinOptions) -> list[str]:
             f"Requests from {moment_text(joined.span.until)} on wait for a later join, because "
             "their windows are still open."
             + ("" if options.include_open else " --include-open takes them now.")
+        )
+    if joined.late_files:
+        remarks.append(
+            f"{joined.late_files:,} files from before --since were copied in or changed later. "
+            "If the previous join ran without them, join its range again."
         )
     if joined.requests and not joined.rows:
         remarks.append(NONE_SHOWN)

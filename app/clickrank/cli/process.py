@@ -10,7 +10,7 @@ from typing import Any
 
 YOUNG_OBJECTS = 50_000
 """Between garbage collections. Imports make a great many objects, and no garbage."""
-MALLOC_SETTINGS = {-1: 128 << 20, -3: 16 << 20}
+MALLOC_SETTINGS = {-1: 128 << 20, -3: 32 << 20}
 """M_TRIM_THRESHOLD and M_MMAP_THRESHOLD."""
 
 

@@ -12,9 +12,16 @@ import pydantic
 
 from clickrank.columns import Kind, canonical
 from clickrank.errors import OptionError
-from clickrank.features.factors import RELATIONS, Derived, Field, Frozen, Reading, View, views_of
-from clickrank.features.factors import Factor as Factor
-from clickrank.features.factors import Part as Part
+from clickrank.features.factors import (
+    RELATIONS,
+    Derived,
+    Factor,
+    Field,
+    Frozen,
+    Reading,
+    View,
+    views_of,
+)
 
 MAX_FACTORS = 4
 MAX_TERMS = 65_535

@@ -13,10 +13,10 @@ from clickrank.compiled import Array
 from clickrank.errors import LogError
 from clickrank.feedback.description import Description
 from clickrank.feedback.matching import EventCounts, EventMatcher
-from clickrank.feedback.options import Backlog, JoinOptions, JoinRange
+from clickrank.feedback.options import MICROSECONDS, Backlog, JoinOptions, JoinRange
 from clickrank.feedback.reading import EventReader, RankReader
 from clickrank.feedback.rows import NO_ROWS, JoinSchema, ShownAds
-from clickrank.feedback.segments import Segment, find_segments
+from clickrank.feedback.segments import CLOCK_SKEW, HOUR, Segment, find_segments
 from clickrank.feedback.served import ServedAds, ServedBatch, times_of
 from clickrank.logs import table_writer
 from clickrank.machine import ordered_map
@@ -56,6 +56,8 @@ class JoinResult:
     """Asked for, but left to a later join."""
     events: EventCounts
     torn_lines: int
+    late_files: int
+    """From before the range, and put in the folder after a join up to its start could run."""
     has_too_many_names: bool
     versions: dict[str, Calibration]
 
@@ -126,9 +128,18 @@ def join(
         open_requests=served.later_requests if log.ends_early else 0,
         events=counts,
         torn_lines=log.events.torn_lines + log.ranks.torn_lines,
+        late_files=sum(_came_late(segment, log.span) for segment in log.segments),
         has_too_many_names=log.ranks.context.overflowed or log.ranks.features.overflowed,
         versions=versions,
     )
+
+
+def _came_late(segment: Segment, span: JoinRange) -> bool:
+    """A copy may keep the time when a file was written, but never the time when it was changed."""
+    if segment.start * MICROSECONDS >= span.since:
+        return False
+    status, closed = segment.path.stat(), (span.since + span.window) / MICROSECONDS
+    return min(status.st_mtime, segment.start + HOUR) < closed < status.st_ctime - CLOCK_SKEW
 
 
 def _parts(segments: list[Segment]) -> int:

@@ -111,6 +111,10 @@ def as_text(cells: pa.Array) -> pa.Array:
         return _joined_items(cells)
     if pa.types.is_floating(cells.type):
         return _float_text(cells)
+    if pa.types.is_timestamp(cells.type) and cells.type.tz == "UTC":
+        # The same text as Arrow's, which takes ten times as long over a time with a zone.
+        clock = as_text(cells.cast(pa.timestamp(cells.type.unit)))
+        return pc.binary_join_element_wise(clock, "Z", "")
     if pa.types.is_nested(cells.type):
         return pa.array(map(text_of, cells.to_pylist()), pa.string())
     try:

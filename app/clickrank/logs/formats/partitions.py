@@ -32,7 +32,7 @@ class PartitionedSource(Source):
         self._inner, self._values = inner, values
         self.name, self.size, self.file = inner.name, inner.size, inner.file
         self.has_header, self.delimiter = inner.has_header, inner.delimiter
-        self.can_seek = inner.can_seek
+        self.can_seek, self.row_count = inner.can_seek, inner.row_count
         self.schema = pa.schema([*inner.schema, *((name, pa.string()) for name in values)])
         own, added = list(inner.columns.items()), [(canonical(name), name) for name in values]
         # Without a header, the label may be known by being the last column.

@@ -18,6 +18,7 @@ from clickrank.features.encoder import Cells, Encoder
 from clickrank.features.recipe import Recipe
 from clickrank.logs import Batch, Log, ReadSchema, log_of_frame, open_log
 from clickrank.logs.formats.source import SKIP_CURE
+from clickrank.logs.sums import BLANK
 from clickrank.logs.usual_names import usual_column
 from clickrank.model.model import Model
 from clickrank.serving.ads.ids import RepeatedIdError, distinct_keys, index_of
@@ -25,6 +26,8 @@ from clickrank.serving.ads.raw import BLOCK_ROWS, packed, raw_records, recorded_
 from clickrank.serving.ads.rule_columns import rule_columns
 from clickrank.serving.ads.table import BID_COLUMN, AdTable
 from clickrank.serving.ranking.candidates import ranked_fields
+from clickrank.values.cells import as_text, matches
+from clickrank.values.totals import TOTAL_WORD
 
 ID_COLUMNS = ("id", "ad_id", "item_id")
 
@@ -46,6 +49,7 @@ def _table(log: Log, path: Path, model: Model, for_journal: bool) -> AdTable:
         kinds = _kinds(log, recipe) | {id_column: Kind.CATEGORY}
         kinds |= {bid_column: Kind.NUMBER} if bid_column else {}
         batch, profiles = _read(log, kinds, recipe, path), log.profile()
+    batch = _without_totals(batch, id_column, bid_column)
     ids = pc.utf8_trim_whitespace(batch.columns[id_column].fill_null(""))
     sources = _sources(batch, recipe, id_column)
     extra = {name for name in (id_column, bid_column) if name and not recipe.field(name)}
@@ -95,6 +99,20 @@ def _read(log: Log, kinds: dict[str, Kind], recipe: Recipe, path: Path) -> Batch
     if not any(map(len, batches)):
         raise LogError(f"{path} has no ads: give it one row for each.")
     return Batch.concat(batches)
+
+
+def _without_totals(batch: Batch, id_column: str, bid_column: str | None) -> Batch:
+    """A total has that word for its id, and no other text. Or its bid is the sum of the others."""
+    is_total = matches(as_text(batch.columns[id_column]), rf"\s*{TOTAL_WORD}\s*")
+    if not is_total.any() or is_total.all():
+        return batch
+    others = (cells for name, cells in batch.columns.items() if name != id_column)
+    blank = [matches(as_text(c).fill_null(""), BLANK) for c in others if isinstance(c, pa.Array)]
+    is_shown = np.all(blank, axis=0) & bool(blank)
+    if bid_column and (~is_total).sum() > 1:
+        bids = batch.columns[bid_column]
+        is_shown |= np.isclose(bids, np.nansum(bids[~is_total]))
+    return batch.take(~(is_total & is_shown))
 
 
 def _sources(batch: Batch, recipe: Recipe, id_column: str) -> dict[str, str]:

@@ -7,7 +7,8 @@ import numpy as np
 from clickrank.columns import Kind
 from clickrank.compiled import Array
 from clickrank.features.encoder import Encoder
-from clickrank.features.recipe import Factor, Part, Recipe
+from clickrank.features.factors import Factor, Part
+from clickrank.features.recipe import Recipe
 from clickrank.features.texts import Texts
 from clickrank.logs import Batch
 from clickrank.machine import ordered_map
