@@ -6,13 +6,14 @@ also takes the shift that keeps the mean click rate.
 
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from clickrank.compiled import Array
 from clickrank.features.encoder import Cells
-from clickrank.machine import ordered_map
+from clickrank.machine import ordered_map, threads
 from clickrank.model.model import Scorer
 from clickrank.model.scoring import slots_of, with_weights
 from clickrank.training.calibration.sample import ScoredSample
@@ -36,7 +37,18 @@ class Marginal(NamedTuple):
 
 
 def absent_weights(sample: ScoredSample, fields: list[int]) -> list[Marginal]:
-    return [each for own in ordered_map(partial(_marginals, sample), fields) for each in own]
+    shares = np.array_split(fields, threads())
+    return list(chain.from_iterable(ordered_map(partial(_one_by_one, sample), shares)))
+
+
+def _one_by_one(sample: ScoredSample, fields: Array) -> list[Marginal]:
+    """Each field is blanked in turn, in one copy of the cells."""
+    cells, found = Cells(sample.cells.values.copy(), sample.cells.items), []
+    for field in fields.tolist():
+        cells.values[field] = sample.scorer.encoder.blank[field]
+        found += _marginals(sample, field, cells)
+        cells.values[field] = sample.cells.values[field]
+    return found
 
 
 def with_absent_weights(
@@ -62,18 +74,15 @@ def with_absent_weights(
     return replace(scorer, table=with_weights(scorer.table, keys, weights))
 
 
-def _marginals(sample: ScoredSample, field: int) -> list[Marginal]:
+def _marginals(sample: ScoredSample, field: int, cells: Cells) -> list[Marginal]:
     encoder = sample.scorer.encoder
     terms = [term for term, read in enumerate(encoder.term_fields) if field in read]
     if not terms:
         return []
     terms.sort(key=lambda term: len(encoder.term_fields[term]))
-    values = sample.cells.values.copy()
-    values[field] = encoder.blank[field]
-    cells = Cells(values, sample.cells.items)
     marginals = [_marginal(sample, term, cells) for term in terms]
     log_odds = sample.log_odds - sample.shares[terms].sum(axis=0)
-    log_odds += sum(each.shares for each in marginals) + sample.low_rank_change(values)
+    log_odds += sum(each.shares for each in marginals) + sample.low_rank_change(cells.values)
     widest = max(marginals, key=lambda each: np.count_nonzero(each.covered))
     widest.weights[:] += sample.shift_to_keep_clicks(log_odds, widest.covered)
     return marginals
